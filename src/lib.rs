@@ -1,0 +1,7 @@
+//! Feature generation for recommendation and search models, from PyFG's `fg.json`.
+
+mod column;
+
+mod error;
+
+pub use error::{BadValue, Error, Problem, Result};

@@ -1,0 +1,3 @@
+//! The `featgen` command.
+
+fn main() {}

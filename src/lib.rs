@@ -3,5 +3,6 @@
 mod column;
 
 mod error;
+mod table;
 
 pub use error::{BadValue, Error, Problem, Result};

@@ -1,0 +1,70 @@
+//! What every table that can be read offers.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use crate::Result;
+
+/// A table that can be read, any number of times. It is cheap to keep: it holds no open file.
+pub trait Source: Send + Sync {
+    /// The path or URL by which messages name it.
+    fn place(&self) -> String;
+
+    /// All of its columns.
+    fn schema(&self) -> SchemaRef;
+
+    /// How many rows it has, if that is known without reading them.
+    fn rows(&self) -> Option<u64>;
+
+    /// Starts a pass over the rows.
+    fn splits(&self, request: &Request) -> Result<Splits<'_>>;
+}
+
+/// What a pass over a [`Source`] is to read.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// Ascending indices into the schema. With none, splits still tell how many rows they have.
+    pub columns: Vec<usize>,
+    /// The decoded size to aim at for a [`Chunk`], which holds at least one row regardless.
+    pub chunk_bytes: usize,
+    /// The most that the source may hold beside the splits that it has handed out.
+    pub buffer_bytes: usize,
+}
+
+/// A table's splits in order. `next` may block on I/O, but leaves decoding to the split.
+pub type Splits<'a> = Box<dyn Iterator<Item = Result<Split>> + 'a>;
+
+/// Consecutive rows of a table.
+pub struct Split {
+    /// The file or table that holds them. Messages count rows from the first split of a place.
+    pub place: Arc<str>,
+    /// The rows, not yet decoded.
+    pub rows: Rows,
+}
+
+/// The two ways in which rows are stored.
+pub enum Rows {
+    /// Row by row, so that all columns are decoded together, once.
+    Chunk(Chunk),
+}
+
+/// Rows that are decoded in one go.
+pub struct Chunk {
+    /// About what the chunk holds at its peak, raw and decoded.
+    pub bytes: usize,
+    /// Gives the requested columns in order, in any layout of their types.
+    pub decode: Box<dyn FnOnce() -> Result<RecordBatch> + Send>,
+}
+
+impl Split {
+    /// A split that is decoded in one go, and holds about `bytes` at its peak.
+    pub fn chunk(
+        place: Arc<str>,
+        bytes: usize,
+        decode: impl FnOnce() -> Result<RecordBatch> + Send + 'static,
+    ) -> Self {
+        Self { place, rows: Rows::Chunk(Chunk { bytes, decode: Box::new(decode) }) }
+    }
+}

@@ -2,6 +2,8 @@
 
 mod column;
 
+mod expr;
+
 mod error;
 mod table;
 

@@ -1,8 +1,25 @@
 //! Where rows come from and go to. Nothing here knows of features or threads: a source cuts its
 //! rows into splits that any thread can decode, and a sink takes what any thread has encoded.
 
+mod batches;
+mod disk;
+mod guard;
+mod ipc;
+mod parquet;
 mod sink;
 mod source;
+mod spool;
+mod types;
+mod union;
+mod weight;
 
-pub use sink::{Encoded, Encoder, RowSink};
-pub use source::{Chunk, Request, Rows, Source, Split, Splits};
+pub use self::parquet::{ColumnChunks, ColumnEncoder, ParquetFormat, ParquetSink, ParquetSource};
+pub use batches::batches;
+pub use guard::guarded;
+pub use ipc::{IpcSink, IpcSource};
+pub use sink::{Compression, Encoded, Encoder, RowSink, Sink};
+pub use source::{Batches, Chunk, Columns, Cost, Request, Rows, Selection, Source, Split, Splits};
+pub use spool::{Spool, Spooled};
+pub use types::{conform, conformed, logical_type, unnamed};
+pub use union::{Member, Union};
+pub use weight::{VALUE_BYTES, weight};

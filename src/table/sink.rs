@@ -1,10 +1,36 @@
 //! What every table that can be written offers.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
 use crate::Result;
+
+/// Where rows are to go. Files are created or truncated, and are synced before they are closed.
+pub enum Sink<'a> {
+    /// One Parquet file.
+    ParquetFile(&'a Path, Compression),
+    /// One or more files named `part-00000.parquet` and so on, in a directory that exists.
+    ParquetParts(&'a Path, Compression),
+    /// One Arrow IPC file.
+    Arrow(&'a Path),
+    /// Anything that is written row by row.
+    Rows(&'a mut dyn RowSink),
+}
+
+/// How Parquet output is compressed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Compression {
+    /// Fast, and read by everything.
+    #[default]
+    Snappy,
+    /// Smaller and slower.
+    Zstd,
+    /// Not at all.
+    None,
+}
 
 /// A table that is written row by row. One that is dropped unfinished abandons its output.
 pub trait RowSink {
@@ -26,7 +52,7 @@ pub trait RowSink {
 /// Appends to a buffer the bytes of a batch, which has exactly the output's schema and is not empty.
 pub type Encoder = Arc<dyn Fn(&RecordBatch, &mut Vec<u8>) -> Result<()> + Send + Sync>;
 
-/// Consecutive rows as an [`Encoder`] left them: one or more batches, end to end.
+/// One batch as an [`Encoder`] left it.
 #[derive(Debug, Default)]
 pub struct Encoded {
     /// What the encoder appended.

@@ -1,5 +1,7 @@
 //! What every table that can be read offers.
 
+use std::iter::Sum;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -48,6 +50,67 @@ pub struct Split {
 pub enum Rows {
     /// Row by row, so that all columns are decoded together, once.
     Chunk(Chunk),
+    /// Column by column, so that threads can share the columns out.
+    Columns(Arc<dyn Columns>),
+}
+
+/// Rows whose columns are read apart. A column is named by its position in the [`Request`].
+pub trait Columns: Send + Sync {
+    /// How many rows there are.
+    fn rows(&self) -> usize;
+
+    /// What it takes to read a column.
+    fn cost(&self, column: usize) -> Cost;
+
+    /// The memory held for all splits of this place together, such as a parsed footer.
+    fn shared_bytes(&self) -> usize;
+
+    /// Decodes some rows of some columns, in any layout of their types.
+    fn read(&self, selection: &Selection) -> Result<Batches<'static>>;
+}
+
+/// Record batches in order.
+pub type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
+
+/// What to read of some [`Columns`].
+#[derive(Debug, Clone)]
+pub struct Selection {
+    /// The columns, in the order in which they are wanted.
+    pub columns: Vec<usize>,
+    /// The rows.
+    pub rows: Range<usize>,
+    /// The most rows in one batch.
+    pub batch_rows: usize,
+    /// Batches get shorter where they would take more than this, beside [`Cost::buffer`].
+    pub batch_bytes: usize,
+}
+
+/// What it takes to read one column, or several, of some [`Columns`].
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Cost {
+    /// About the size of all the values, with repeats written out.
+    pub bytes: usize,
+    /// What an open reader holds, however short its batches are.
+    pub buffer: usize,
+    /// Whether reading from some row means decoding those before it.
+    pub sequential: bool,
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |a, b| Self {
+            bytes: a.bytes.saturating_add(b.bytes),
+            buffer: a.buffer.saturating_add(b.buffer),
+            sequential: a.sequential || b.sequential,
+        })
+    }
+}
+
+impl Cost {
+    /// How many of the `rows` that cost this much fit in `bytes`: at least one.
+    pub fn rows_within(&self, bytes: usize, rows: usize) -> usize {
+        (bytes / self.bytes.div_ceil(rows.max(1)).max(1)).max(1)
+    }
 }
 
 /// Rows that are decoded in one go.

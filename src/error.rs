@@ -43,6 +43,9 @@ pub enum Error {
     /// The request cannot be met as it stands; the message says what would work.
     #[error("{0}")]
     Refused(String),
+    /// The caller asked for the work to stop.
+    #[error("interrupted; nothing was left half written")]
+    Interrupted,
 }
 
 impl Error {

@@ -1,0 +1,8 @@
+//! CSV and TSV.
+
+mod dialect;
+mod header;
+mod read;
+
+pub use header::Spellings;
+pub use read::CsvSource;

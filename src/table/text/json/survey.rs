@@ -1,0 +1,96 @@
+//! The first pass: every column of some files, and what it holds in any row.
+
+use rayon::prelude::*;
+
+use super::lines::{Fault, Names, each_object};
+use super::shape::Shape;
+use crate::table::Effort;
+use crate::table::text::TextFile;
+use crate::table::text::blocks::{Block, whole_lines};
+use crate::{Error, Result};
+
+/// More keys than this are data, and belong in an object of their own.
+const MAX_COLUMNS: usize = 100_000;
+/// Stays in a core's cache between reading and parsing.
+const BLOCK_BYTES: usize = 256 << 10;
+const BLOCKS_PER_THREAD: usize = 8;
+
+#[derive(Default)]
+pub struct Survey {
+    pub names: Names,
+    pub shapes: Vec<Shape>,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+impl Survey {
+    /// Takes in all of a file, and tells how many rows it has.
+    pub fn add_file(
+        &mut self,
+        file: &TextFile,
+        pool: &rayon::ThreadPool,
+        effort: &Effort,
+    ) -> Result<u64> {
+        let (mut blocks, rows_before) = (file.blocks(whole_lines)?, self.rows);
+        loop {
+            effort.check()?;
+            let (mut wave, mut room) =
+                (Vec::new(), effort.threads * BLOCKS_PER_THREAD * BLOCK_BYTES);
+            while room > 0
+                && let Some(block) = blocks.read(BLOCK_BYTES)?
+            {
+                room = room.saturating_sub(block.bytes.len());
+                wave.push(block);
+            }
+            if wave.is_empty() {
+                return Some(self.rows - rows_before)
+                    .filter(|&rows| rows > 0)
+                    .ok_or_else(|| file.error("the file is empty"));
+            }
+            for survey in pool.install(|| wave.par_iter().map(Self::of).collect::<Vec<_>>()) {
+                self.merge(survey?);
+            }
+            if self.shapes.len() > MAX_COLUMNS {
+                return Err(too_many_keys(file));
+            }
+        }
+    }
+
+    fn of(block: &Block) -> Result<Self> {
+        let mut survey = Self { bytes: block.bytes.len() as u64, ..Self::default() };
+        each_object(block, |_, parser| {
+            survey.rows += 1;
+            let mut next = parser.next_object_bytes()?.map(|key| survey.column(key, 0));
+            while let Some(column) = next {
+                let peek = parser.peek()?;
+                survey.shapes[column].observe(parser, peek, 0)?;
+                next = parser.next_key_bytes()?.map(|key| survey.column(key, column + 1));
+            }
+            Ok::<(), Fault>(())
+        })?;
+        Ok(survey)
+    }
+
+    #[inline]
+    fn column(&mut self, key: &[u8], likely: usize) -> usize {
+        self.names.find(key, likely).unwrap_or_else(|| {
+            self.shapes.push(Shape::default());
+            self.names.add(key)
+        })
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (likely, (name, shape)) in other.names.list.iter().zip(other.shapes).enumerate() {
+            let column = self.column(name.as_bytes(), likely);
+            self.shapes[column].merge(shape);
+        }
+        self.rows += other.rows;
+        self.bytes += other.bytes;
+    }
+}
+
+fn too_many_keys(file: &TextFile) -> Error {
+    file.error(format!(
+        "the rows have over {MAX_COLUMNS} different keys; put keys that are data in an inner object"
+    ))
+}

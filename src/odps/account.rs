@@ -25,7 +25,9 @@ pub(super) struct Keys {
 impl Keys {
     /// A server may quote the request in its refusal.
     pub fn hide(&self, text: &str) -> String {
-        self.token.iter().fold(text.replace(&self.secret, "***"), |text, token| text.replace(token, "***"))
+        self.token
+            .iter()
+            .fold(text.replace(&self.secret, "***"), |text, token| text.replace(token, "***"))
     }
 }
 
@@ -49,15 +51,24 @@ impl Account {
     }
 
     fn find(variable: impl Fn(&str) -> Option<String>, home: Option<PathBuf>) -> Outcome<Self> {
-        let named = variable(FILE).map(|path| File::read(Path::new(&path))).transpose()?.unwrap_or_default();
+        let named = variable(FILE)
+            .map(|path| File::read(Path::new(&path)))
+            .transpose()?
+            .unwrap_or_default();
         let usual = home.map(|home| home.join(HOME_FILE)).filter(|path| path.exists());
         let usual = usual.map(|path| File::read(&path)).transpose()?.unwrap_or_default();
-        let setting = |key, name| named.get(key).or_else(|| variable(name)).or_else(|| usual.get(key));
+        let setting =
+            |key, name| named.get(key).or_else(|| variable(name)).or_else(|| usual.get(key));
 
-        let of_variables = || pair([variable(ID), variable(SECRET)], variable(TOKEN), [ID, SECRET], "the environment");
+        let of_variables = || {
+            pair([variable(ID), variable(SECRET)], variable(TOKEN), [ID, SECRET], "the environment")
+        };
         let keys = named.keys().or_else(of_variables).or_else(|| usual.keys());
-        let keys = keys.ok_or_else(|| missing(&format!("{ID} and {SECRET}"), "`access_id` and `access_key`"))??;
-        let endpoint = setting("end_point", ENDPOINT).ok_or_else(|| missing(ENDPOINT, "`end_point`"))?;
+        let keys = keys.ok_or_else(|| {
+            missing(&format!("{ID} and {SECRET}"), "`access_id` and `access_key`")
+        })??;
+        let endpoint =
+            setting("end_point", ENDPOINT).ok_or_else(|| missing(ENDPOINT, "`end_point`"))?;
         let endpoint = checked_url(&endpoint, ENDPOINT)?;
         Ok(Self {
             keys,
@@ -71,11 +82,18 @@ impl Account {
 }
 
 fn missing(variables: &str, keys: &str) -> Fault {
-    Fault::lasting(format!("set {variables}, or put {keys} in ~/{HOME_FILE} or in the file that {FILE} names"))
+    Fault::lasting(format!(
+        "set {variables}, or put {keys} in ~/{HOME_FILE} or in the file that {FILE} names"
+    ))
 }
 
 /// Half a pair is a mistake, never a reason to look in the next place.
-fn pair(values: [Option<String>; 2], token: Option<String>, names: [&str; 2], place: &str) -> Option<Outcome<Keys>> {
+fn pair(
+    values: [Option<String>; 2],
+    token: Option<String>,
+    names: [&str; 2],
+    place: &str,
+) -> Option<Outcome<Keys>> {
     match values {
         [None, None] => None,
         [Some(id), Some(secret)] => Some(Ok(Keys { id, secret, token })),
@@ -88,8 +106,12 @@ fn pair(values: [Option<String>; 2], token: Option<String>, names: [&str; 2], pl
 
 pub(super) fn checked_url(url: &str, name: &str) -> Outcome<String> {
     match url.parse::<Uri>() {
-        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => Ok(url.trim_end_matches('/').to_owned()),
-        _ => Err(Fault::lasting(format!("{name} must be a URL that begins with https:// or http://, not `{url}`"))),
+        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => {
+            Ok(url.trim_end_matches('/').to_owned())
+        }
+        _ => Err(Fault::lasting(format!(
+            "{name} must be a URL that begins with https:// or http://, not `{url}`"
+        ))),
     }
 }
 
@@ -107,7 +129,8 @@ struct File {
 
 impl File {
     fn read(path: &Path) -> Outcome<Self> {
-        let bytes = std::fs::read(path).map_err(|e| Fault::lasting(format!("cannot read {}: {e}", path.display())))?;
+        let bytes = std::fs::read(path)
+            .map_err(|e| Fault::lasting(format!("cannot read {}: {e}", path.display())))?;
         let values = (encoding_rs::UTF_8.decode(&bytes).0.lines())
             .filter_map(|line| line.split_once('='))
             .map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
@@ -130,7 +153,9 @@ mod tests {
     use super::*;
 
     fn find(variables: &[(&str, &str)], home: &Path) -> Outcome<Account> {
-        let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+        let variable = |name: &str| {
+            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
+        };
         Account::find(variable, Some(home.to_owned()))
     }
 
@@ -138,10 +163,20 @@ mod tests {
     fn keys_come_whole_from_the_first_place_that_has_them() {
         let home = tempfile::tempdir().unwrap();
         let named = home.path().join("named.ini");
-        std::fs::write(&named, "\u{feff}access_id = named\r\n# access_id=old\r\naccess_key=a=b\r\n").unwrap();
-        std::fs::write(home.path().join(HOME_FILE), "access_id=home\naccess_key=h\nend_point=http://h/api/").unwrap();
+        std::fs::write(
+            &named,
+            "\u{feff}access_id = named\r\n# access_id=old\r\naccess_key=a=b\r\n",
+        )
+        .unwrap();
+        std::fs::write(
+            home.path().join(HOME_FILE),
+            "access_id=home\naccess_key=h\nend_point=http://h/api/",
+        )
+        .unwrap();
         let variables = [(FILE, named.to_str().unwrap()), (ID, "env"), (SECRET, "e"), (TOKEN, "t")];
-        for (skipped, id, secret, token) in [(0, "named", "a=b", None), (1, "env", "e", Some("t")), (3, "home", "h", None)] {
+        for (skipped, id, secret, token) in
+            [(0, "named", "a=b", None), (1, "env", "e", Some("t")), (3, "home", "h", None)]
+        {
             let Account { keys, endpoint, .. } = find(&variables[skipped..], home.path()).unwrap();
             assert_eq!((&*keys.id, &*keys.secret, keys.token.as_deref()), (id, secret, token));
             assert_eq!(endpoint, "http://h/api");

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use ureq::http::{Method, Response};
@@ -22,10 +23,13 @@ const CONNECTING: Duration = Duration::from_secs(10);
 /// How soon a waiting thread notices that its work is no longer wanted.
 const NAP: Duration = Duration::from_millis(100);
 /// What an endpoint that knows no v4 signatures says, in lower case.
-const WANTS_V2: [&str; 4] = ["odps-0410051", "invalid or missing", "need ak v3 support", "accesskey acl denied"];
+const WANTS_V2: [&str; 4] =
+    ["odps-0410051", "invalid or missing", "need ak v3 support", "accesskey acl denied"];
 
 pub(crate) struct Client {
     pub(super) account: Account,
+    /// The most to use at once in each direction.
+    pub connections: usize,
     agent: Agent,
     notify: Notify,
     only_v2: AtomicBool,
@@ -54,7 +58,14 @@ impl Client {
             .max_idle_connections_per_host(connections)
             .tls_config(TlsConfig::builder().root_certs(authorities()?).build());
         let agent = config.build().new_agent();
-        Ok(Arc::new(Self { account, agent, notify, only_v2: false.into(), stopped: false.into() }))
+        Ok(Arc::new(Self {
+            account,
+            connections,
+            agent,
+            notify,
+            only_v2: false.into(),
+            stopped: false.into(),
+        }))
     }
 
     /// Makes every thread that uses this client give up at its next step.
@@ -72,7 +83,10 @@ impl Client {
             let send = |region| self.send(&self.account.endpoint, request, region);
             let region = self.account.region.as_deref().filter(|_| !self.only_v2.load(Relaxed));
             let response = match send(region) {
-                Err(fault) if region.is_some() && WANTS_V2.iter().any(|s| fault.message.to_lowercase().contains(s)) => {
+                Err(fault)
+                    if region.is_some()
+                        && WANTS_V2.iter().any(|s| fault.message.to_lowercase().contains(s)) =>
+                {
                     self.only_v2.store(true, Relaxed);
                     send(None)
                 }
@@ -83,7 +97,12 @@ impl Client {
     }
 
     /// One attempt, signed afresh.
-    pub(super) fn send(&self, endpoint: &str, request: &Request, region: Option<&str>) -> Outcome<Response<Body>> {
+    pub(super) fn send(
+        &self,
+        endpoint: &str,
+        request: &Request,
+        region: Option<&str>,
+    ) -> Outcome<Response<Body>> {
         self.check_wanted()?;
         let (keys, now) = (&self.account.keys, chrono::Utc::now());
         let mut head = ureq::http::Request::builder()
@@ -110,7 +129,10 @@ impl Client {
     }
 
     /// Repeats `attempt` while that may help. An attempt that makes progress resets the backoff that it is lent.
-    pub(super) fn retry<T>(&self, mut attempt: impl FnMut(&mut Backoff) -> Outcome<T>) -> Outcome<T> {
+    pub(super) fn retry<T>(
+        &self,
+        mut attempt: impl FnMut(&mut Backoff) -> Outcome<T>,
+    ) -> Outcome<T> {
         let mut backoff = Backoff::default();
         loop {
             let fault = match attempt(&mut backoff) {
@@ -118,13 +140,20 @@ impl Client {
                 settled => return settled,
             };
             let Some(wait) = backoff.fail(fault.kind, Instant::now()) else {
-                let fault = fault.reworded(|cause| format!("{cause}; gave up after {} attempts", backoff.failures()));
+                let fault = fault.reworded(|cause| {
+                    format!("{cause}; gave up after {} attempts", backoff.failures())
+                });
                 return Err(Fault { kind: Kind::Lasting, ..fault });
             };
             if fault.kind == Kind::Throttled {
-                (self.notify)(&format!("MaxCompute is throttling; trying again for up to 30 minutes: {fault}"));
+                (self.notify)(&format!(
+                    "MaxCompute is throttling; trying again for up to 30 minutes: {fault}"
+                ));
             } else if wait >= WORTH_TELLING {
-                (self.notify)(&format!("trying MaxCompute again in {:.0} s: {fault}", wait.as_secs_f64()));
+                (self.notify)(&format!(
+                    "trying MaxCompute again in {:.0} s: {fault}",
+                    wait.as_secs_f64()
+                ));
             }
             self.pause(wait)?;
         }
@@ -139,6 +168,16 @@ impl Client {
             }
             self.pause(wait)?;
             wait = (wait * 2).min(Duration::from_secs(2));
+        }
+    }
+
+    /// Waits for another thread's result, unless the run stops. `None` means that the thread has ended.
+    pub(crate) fn receive<T>(&self, results: &Receiver<T>) -> Outcome<Option<T>> {
+        loop {
+            match results.recv_timeout(NAP) {
+                Err(RecvTimeoutError::Timeout) => self.check_wanted()?,
+                received => return Ok(received.ok()),
+            }
         }
     }
 
@@ -167,7 +206,8 @@ pub(super) fn header(response: &Response<Body>, name: &str) -> Option<String> {
 /// Private clouds have certificate authorities of their own.
 fn authorities() -> Outcome<RootCerts> {
     let Some(path) = variable("SSL_CERT_FILE") else { return Ok(RootCerts::WebPki) };
-    let pem = std::fs::read(&path).map_err(|e| Fault::lasting(format!("cannot read SSL_CERT_FILE, {path}: {e}")))?;
+    let pem = std::fs::read(&path)
+        .map_err(|e| Fault::lasting(format!("cannot read SSL_CERT_FILE, {path}: {e}")))?;
     let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {
         Ok(PemItem::Certificate(certificate)) => Some(certificate),
         _ => None,

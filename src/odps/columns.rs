@@ -27,10 +27,19 @@ impl Column {
     /// The column as the tunnel carries it.
     pub(crate) fn field(&self) -> Outcome<Field> {
         let Self { name, declared } = self;
-        let refusal = || format!("column `{name}` is {declared}, which the tunnel has no agreed form for; cast it in SQL");
-        let field = Field::new(name, layout_of(declared).ok_or_else(|| Fault::lasting(refusal()))?, true);
+        let refusal = || {
+            format!(
+                "column `{name}` is {declared}, which the tunnel has no agreed form for; cast it in SQL"
+            )
+        };
+        let field =
+            Field::new(name, layout_of(declared).ok_or_else(|| Fault::lasting(refusal()))?, true);
         let is_plain = name_of(field.data_type()).is_some_and(|plain| holds(declared, &plain));
-        Ok(if is_plain { field } else { field.with_metadata(HashMap::from([(DECLARED.to_owned(), declared.clone())])) })
+        Ok(if is_plain {
+            field
+        } else {
+            field.with_metadata(HashMap::from([(DECLARED.to_owned(), declared.clone())]))
+        })
     }
 
     /// As [`Self::field`], but a column that cannot be read matters only to those who read it.
@@ -41,10 +50,18 @@ impl Column {
     fn holding(field: &Field) -> Outcome<Self> {
         let (name, data_type) = (field.name(), field.data_type());
         let plain = name_of(data_type);
-        let plain = plain.ok_or_else(|| Fault::lasting(format!("column `{name}`: MaxCompute has no type for {data_type}")))?;
+        let plain = plain.ok_or_else(|| {
+            Fault::lasting(format!("column `{name}`: MaxCompute has no type for {data_type}"))
+        })?;
         // Metadata may come from any file and goes into SQL, so it must be a type and nothing more.
-        let is_type = |text: &&String| text.bytes().all(|c| c.is_ascii_alphanumeric() || b"_<>(),: ".contains(&c));
-        let kept = field.metadata().get(DECLARED).filter(is_type).filter(|kept| layout_of(kept) == layout_of(&plain));
+        let is_type = |text: &&String| {
+            text.bytes().all(|c| c.is_ascii_alphanumeric() || b"_<>(),: ".contains(&c))
+        };
+        let kept = field
+            .metadata()
+            .get(DECLARED)
+            .filter(is_type)
+            .filter(|kept| layout_of(kept) == layout_of(&plain));
         Ok(Self { name: name.clone(), declared: kept.cloned().unwrap_or(plain) })
     }
 }
@@ -62,11 +79,14 @@ impl Description {
         let mut seen = HashMap::new();
         for name in schema.fields().iter().map(|field| field.name()) {
             if let Some(other) = seen.insert(name.to_lowercase(), name) {
-                return Err(Fault::lasting(format!("`{other}` and `{name}` are one column to MaxCompute, which ignores case")));
+                return Err(Fault::lasting(format!(
+                    "`{other}` and `{name}` are one column to MaxCompute, which ignores case"
+                )));
             }
         }
         let stored = schema.fields().iter().filter(|field| partition.get(field.name()).is_none());
-        let key = |(name, _): &(String, _)| Column { name: name.clone(), declared: "STRING".into() };
+        let key =
+            |(name, _): &(String, _)| Column { name: name.clone(), declared: "STRING".into() };
         Ok(Self {
             columns: stored.map(|field| Column::holding(field)).collect::<Outcome<_>>()?,
             partition_keys: partition.levels().iter().map(key).collect(),
@@ -75,9 +95,12 @@ impl Description {
 
     /// Refuses a partition that names a column by which the table is not partitioned.
     pub(crate) fn check_keys(&self, partition: &Partition) -> Outcome<()> {
-        let is_key = |name: &str| self.partition_keys.iter().any(|key| key.name.eq_ignore_ascii_case(name));
+        let is_key =
+            |name: &str| self.partition_keys.iter().any(|key| key.name.eq_ignore_ascii_case(name));
         let stranger = partition.levels().iter().find(|(name, _)| !is_key(name));
-        stranger.map_or(Ok(()), |(name, _)| Err(self.partitioned_otherwise(&format!("so `{name}` cannot be given"))))
+        stranger.map_or(Ok(()), |(name, _)| {
+            Err(self.partitioned_otherwise(&format!("so `{name}` cannot be given")))
+        })
     }
 
     /// `partition` in the table's order, which is how the tunnel wants it. It must have every level.
@@ -91,8 +114,13 @@ impl Description {
     }
 
     fn partitioned_otherwise(&self, consequence: &str) -> Fault {
-        let keys: Vec<_> = self.partition_keys.iter().map(|key| format!("`{}`", key.name)).collect();
-        let how = if keys.is_empty() { "not partitioned".to_owned() } else { format!("partitioned by {}", keys.join(", ")) };
+        let keys: Vec<_> =
+            self.partition_keys.iter().map(|key| format!("`{}`", key.name)).collect();
+        let how = if keys.is_empty() {
+            "not partitioned".to_owned()
+        } else {
+            format!("partitioned by {}", keys.join(", "))
+        };
         Fault::lasting(format!("the table is {how}, {consequence}"))
     }
 }
@@ -106,19 +134,32 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// Fails with every difference between `schema` and the table that could lose a value.
-    pub(crate) fn new(schema: &Schema, partition: &Partition, table: &Description) -> Outcome<Self> {
+    pub(crate) fn new(
+        schema: &Schema,
+        partition: &Partition,
+        table: &Description,
+    ) -> Outcome<Self> {
         let ours = Description::holding(schema, partition)?.columns;
-        let mut unmatched: HashMap<_, _> = ours.iter().map(|column| (column.name.to_lowercase(), column)).collect();
+        let mut unmatched: HashMap<_, _> =
+            ours.iter().map(|column| (column.name.to_lowercase(), column)).collect();
         let (mut places, mut differences) = (Vec::new(), Vec::new());
         for Column { name, declared } in &table.columns {
             match unmatched.remove(&name.to_lowercase()) {
                 None => differences.push(format!("`{name}` is in the table but not in the output")),
-                Some(own) if holds(declared, &own.declared) => places.extend(schema.index_of(&own.name)),
-                Some(own) => differences.push(format!("`{name}` is {declared} in the table but {} in the output", own.declared)),
+                Some(own) if holds(declared, &own.declared) => {
+                    places.extend(schema.index_of(&own.name))
+                }
+                Some(own) => differences.push(format!(
+                    "`{name}` is {declared} in the table but {} in the output",
+                    own.declared
+                )),
             }
         }
-        let extra = ours.iter().filter(|column| unmatched.contains_key(&column.name.to_lowercase()));
-        differences.extend(extra.map(|column| format!("`{}` is in the output but not in the table", column.name)));
+        let extra =
+            ours.iter().filter(|column| unmatched.contains_key(&column.name.to_lowercase()));
+        differences.extend(
+            extra.map(|column| format!("`{}` is in the output but not in the table", column.name)),
+        );
         if differences.is_empty() {
             let fields = table.columns.iter().map(Column::field).collect::<Outcome<Vec<_>>>()?;
             return Ok(Self { schema: Arc::new(Schema::new(fields)), places });
@@ -127,8 +168,12 @@ impl Layout {
             let hidden = differences.split_off(MOST_DIFFERENCES_SHOWN);
             differences.push(format!("and {} more", hidden.len()));
         }
-        let remedy = "Alter the table, or drop it and all its partitions with --force-delete-output-table";
-        Err(Fault::lasting(format!("the table does not fit the output:\n  {}\n{remedy}", differences.join("\n  "))))
+        let remedy =
+            "Alter the table, or drop it and all its partitions with --force-delete-output-table";
+        Err(Fault::lasting(format!(
+            "the table does not fit the output:\n  {}\n{remedy}",
+            differences.join("\n  ")
+        )))
     }
 
     pub(crate) fn apply(&self, batch: &RecordBatch) -> Outcome<RecordBatch> {
@@ -137,6 +182,7 @@ impl Layout {
             cast_with_options(batch.column(place), field.data_type(), &strict)
                 .map_err(|error| Fault::lasting(format!("column `{}`: {error}", field.name())))
         });
-        RecordBatch::try_new(self.schema.clone(), columns.collect::<Outcome<_>>()?).map_err(Fault::lasting)
+        RecordBatch::try_new(self.schema.clone(), columns.collect::<Outcome<_>>()?)
+            .map_err(Fault::lasting)
     }
 }

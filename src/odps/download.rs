@@ -27,7 +27,8 @@ pub(crate) struct Download {
 impl Download {
     pub(crate) fn open(client: &Arc<Client>, address: &Address) -> Outcome<Self> {
         let tunnel = Tunnel::new(client, address)?;
-        let mut session = tunnel.session(&tunnel.request(Method::POST).flag("downloads").with("asyncmode", true))?;
+        let mut session = tunnel
+            .session(&tunnel.request(Method::POST).flag("downloads").with("asyncmode", true))?;
         let id = session.id.clone();
         client.poll(|| {
             if session.status() == "initiating" {
@@ -39,7 +40,10 @@ impl Download {
                 status => Err(Fault::lasting(format!("download {id} is `{status}`"))),
             }
         })?;
-        let rows = session.record_count.and_then(|rows| rows.try_into().ok()).ok_or_else(|| unreadable("it has no row count"))?;
+        let rows = session
+            .record_count
+            .and_then(|rows| rows.try_into().ok())
+            .ok_or_else(|| unreadable("it has no row count"))?;
         Ok(Self { tunnel, id, rows, table: session.table()? })
     }
 
@@ -52,23 +56,36 @@ impl Download {
         columns: &SchemaRef,
         mut take: impl FnMut(RecordBatch, usize) -> ControlFlow<()>,
     ) -> Outcome<()> {
-        let names = columns.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>().join(",");
+        let names = columns
+            .fields()
+            .iter()
+            .map(|field| field.name().as_str())
+            .collect::<Vec<_>>()
+            .join(",");
         // The list for a wide table is long, and says nothing if it is whole.
         let names = (columns.fields().len() < self.table.columns.len()).then_some(names);
         self.tunnel.client.retry(|backoff| {
-            let request = (self.tunnel.request(Method::GET).flag("data").flag("arrow").with("downloadid", &self.id))
-                .with("rowrange", format!("({},{})", rows.start, rows.end - rows.start))
-                .maybe("columns", names.as_ref())
-                .header("accept-encoding", Encoding::Lz4.name().unwrap_or_default());
+            let request = (self
+                .tunnel
+                .request(Method::GET)
+                .flag("data")
+                .flag("arrow")
+                .with("downloadid", &self.id))
+            .with("rowrange", format!("({},{})", rows.start, rows.end - rows.start))
+            .maybe("columns", names.as_ref())
+            .header("accept-encoding", Encoding::Lz4.name().unwrap_or_default());
             let response = self.tunnel.send(&request)?;
-            let (encoding, request_id) = (header(&response, "content-encoding"), header(&response, "x-odps-request-id"));
+            let (encoding, request_id) =
+                (header(&response, "content-encoding"), header(&response, "x-odps-request-id"));
             let receive = || {
                 let mut payload = payload(response.into_body().into_reader(), encoding.as_deref())?;
                 while let Some((batch, bytes)) = decode(&mut payload, columns)? {
                     self.tunnel.client.check_wanted()?;
                     let count = batch.num_rows() as u64;
                     if count > rows.end - rows.start {
-                        return Err(Fault::lasting("the tunnel sent more rows than were asked for"));
+                        return Err(Fault::lasting(
+                            "the tunnel sent more rows than were asked for",
+                        ));
                     } else if count > 0 {
                         (rows.start, *backoff) = (rows.start + count, Backoff::default());
                         if take(batch, bytes).is_break() && !rows.is_empty() {
@@ -83,7 +100,9 @@ impl Download {
                 Err(fault) if !fault.is_lasting() && rows.is_empty() => Ok(()),
                 outcome => outcome.map_err(|fault| {
                     let id = request_id.map(|id| format!(" (request id {id})")).unwrap_or_default();
-                    fault.reworded(|cause| format!("reading from row {}: {cause}{id}", rows.start + 1))
+                    fault.reworded(|cause| {
+                        format!("reading from row {}: {cause}{id}", rows.start + 1)
+                    })
                 }),
             }
         })

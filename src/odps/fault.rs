@@ -48,14 +48,20 @@ impl Fault {
         };
         let code = field("Code").unwrap_or_default();
         let kind = match (code, status) {
-            ("TableModified" | "NoSuchDownload" | "NoSuchUpload" | "StatusConflict", _) => Kind::Lasting,
+            ("TableModified" | "NoSuchDownload" | "NoSuchUpload" | "StatusConflict", _) => {
+                Kind::Lasting
+            }
             ("FlowExceeded" | "SlotExceeded" | "QPSExceeded", _) | (_, 429) => Kind::Throttled,
             ("CorruptedDataStream", _) | (_, 408 | 500..) => Kind::Passing,
             _ => Kind::Lasting,
         };
-        let text = field("Message").map_or_else(|| body.trim().chars().take(LONGEST_QUOTE).collect(), str::to_owned);
+        let text = field("Message")
+            .map_or_else(|| body.trim().chars().take(LONGEST_QUOTE).collect(), str::to_owned);
         let said: Vec<&str> = [code, &text].into_iter().filter(|part| !part.is_empty()).collect();
-        let id = request_id.or(field("RequestId")).map(|id| format!(", request id {id}")).unwrap_or_default();
+        let id = request_id
+            .or(field("RequestId"))
+            .map(|id| format!(", request id {id}"))
+            .unwrap_or_default();
         let message = format!("{} (HTTP {status}{id})", said.join(": ")).trim_start().to_owned();
         Self { kind, code: code.to_owned(), message }
     }
@@ -73,6 +79,12 @@ impl Fault {
     }
 }
 
+/// Arrow's decoder can panic on a malformed batch, and a thread that dies must still report.
+pub(crate) fn without_panic<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Fault::lasting("a batch is malformed")))
+}
+
 impl Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.message)
@@ -88,14 +100,21 @@ impl From<io::Error> for Fault {
 
 impl From<ureq::Error> for Fault {
     fn from(error: ureq::Error) -> Self {
-        use ureq::Error::{ConnectProxyFailed, ConnectionFailed, HostNotFound, Io, Protocol, Timeout};
+        use ureq::Error::{
+            ConnectProxyFailed, ConnectionFailed, HostNotFound, Io, Protocol, Timeout,
+        };
         match &error {
             // How rustls reports a certificate that it does not trust.
-            Io(cause) if cause.kind() == io::ErrorKind::InvalidData && cause.to_string().contains("certificate") => {
+            Io(cause)
+                if cause.kind() == io::ErrorKind::InvalidData
+                    && cause.to_string().contains("certificate") =>
+            {
                 Self::lasting(cause)
             }
             Io(cause) => Self::passing(cause),
-            Timeout(_) | HostNotFound | ConnectionFailed | ConnectProxyFailed(_) | Protocol(_) => Self::passing(error),
+            Timeout(_) | HostNotFound | ConnectionFailed | ConnectProxyFailed(_) | Protocol(_) => {
+                Self::passing(error)
+            }
             _ => Self::lasting(error),
         }
     }
@@ -112,7 +131,13 @@ mod tests {
         let modified = r#"{"Code": "TableModified", "Message": "changed"}"#;
         for (status, id, body, kind, message) in [
             (404, None, xml, Kind::Lasting, "NoSuchObject: gone (HTTP 404, request id R1)"),
-            (403, Some("R2"), json, Kind::Throttled, "SlotExceeded: busy (HTTP 403, request id R2)"),
+            (
+                403,
+                Some("R2"),
+                json,
+                Kind::Throttled,
+                "SlotExceeded: busy (HTTP 403, request id R2)",
+            ),
             (500, None, modified, Kind::Lasting, "TableModified: changed (HTTP 500)"),
             (502, None, "<html><p>Bad gateway", Kind::Passing, "<html><p>Bad gateway (HTTP 502)"),
             (408, None, "", Kind::Passing, "(HTTP 408)"),

@@ -33,12 +33,21 @@ impl Encoding {
 }
 
 /// The checked payload of a reply whose `Content-Encoding` is `encoding`.
-pub(super) fn payload(body: impl Read + 'static, encoding: Option<&str>) -> Outcome<impl Read + 'static> {
+pub(super) fn payload(
+    body: impl Read + 'static,
+    encoding: Option<&str>,
+) -> Outcome<impl Read + 'static> {
     let framed: Box<dyn Read> = match encoding.map(str::to_lowercase).as_deref() {
         None | Some("identity" | "") => Box::new(body),
         Some("x-odps-lz4-frame" | "x-lz4-frame") => Box::new(FrameDecoder::new(body)),
-        Some("deflate") => Box::new(flate2::bufread::ZlibDecoder::new(BufReader::with_capacity(CHUNK, body))),
-        Some(other) => return Err(Fault::lasting(format!("the tunnel answered in the unknown encoding `{other}`"))),
+        Some("deflate") => {
+            Box::new(flate2::bufread::ZlibDecoder::new(BufReader::with_capacity(CHUNK, body)))
+        }
+        Some(other) => {
+            return Err(Fault::lasting(format!(
+                "the tunnel answered in the unknown encoding `{other}`"
+            )));
+        }
     };
     Ok(Unframer::new(framed)?)
 }
@@ -58,7 +67,13 @@ impl<R: Read> Unframer<R> {
         framed.read_exact(&mut size)?;
         match u32::from_be_bytes(size) as usize {
             0 => Err(io::Error::other("the stream's chunk size is 0")),
-            chunk_size => Ok(Self { framed, chunk_size, checked: io::Cursor::default(), whole: 0, ended: false }),
+            chunk_size => Ok(Self {
+                framed,
+                chunk_size,
+                checked: io::Cursor::default(),
+                whole: 0,
+                ended: false,
+            }),
         }
     }
 
@@ -66,7 +81,9 @@ impl<R: Read> Unframer<R> {
         let mut piece = std::mem::take(&mut self.checked).into_inner();
         piece.clear();
         (&mut self.framed).take((self.chunk_size + CRC) as u64).read_to_end(&mut piece)?;
-        let (data, stated) = piece.split_last_chunk().ok_or_else(|| io::Error::other("the stream lacks its final CRC"))?;
+        let (data, stated) = piece
+            .split_last_chunk()
+            .ok_or_else(|| io::Error::other("the stream lacks its final CRC"))?;
         let is_last = data.len() < self.chunk_size;
         self.whole = crc32c_append(self.whole, data);
         if u32::from_be_bytes(*stated) != if is_last { self.whole } else { crc32c(data) } {
@@ -114,7 +131,9 @@ impl Block {
             Encoding::Plain => Compressor::Plain(buffer),
             Encoding::Lz4 => Compressor::Lz4(Box::new(FrameEncoder::with_frame_info(lz4, buffer))),
             // Level 1 of zlib-rs uses fixed codes, and then gains little over LZ4.
-            Encoding::Deflate => Compressor::Deflate(ZlibEncoder::new(buffer, flate2::Compression::new(2))),
+            Encoding::Deflate => {
+                Compressor::Deflate(ZlibEncoder::new(buffer, flate2::Compression::new(2)))
+            }
         };
         let mut block = Self { out, chunk_size, chunk: (0, 0), whole: 0 };
         block.put(&(chunk_size as u32).to_be_bytes())?;
@@ -190,7 +209,10 @@ mod tests {
         ] {
             let (head, tail) = text.as_bytes().split_at(3);
             let stream = frame(4, Encoding::Plain, &[head, tail]);
-            assert_eq!(stream.iter().map(|byte| format!("{byte:02x}")).collect::<String>(), expected.replace(' ', ""));
+            assert_eq!(
+                stream.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
+                expected.replace(' ', "")
+            );
             assert_eq!(unframe(&stream, Encoding::Plain), (text.into(), true));
         }
     }
@@ -209,7 +231,10 @@ mod tests {
                     let (bytes, _) = unframe(damaged, encoding);
                     assert!(data.starts_with(&bytes), "{encoding:?} at {at}");
                 }
-                assert!(encoding != Encoding::Plain || !unframe(&flipped, encoding).1, "unnoticed at {at}");
+                assert!(
+                    encoding != Encoding::Plain || !unframe(&flipped, encoding).1,
+                    "unnoticed at {at}"
+                );
             }
         }
     }

@@ -21,7 +21,7 @@ mod upload;
 pub(crate) use client::{Client, Notify};
 pub(crate) use columns::{Column, Description, Layout};
 pub(crate) use download::Download;
-pub(crate) use fault::Fault;
+pub(crate) use fault::{Fault, without_panic};
 pub(crate) use framing::{Block, Encoding};
 pub(crate) use messages::encode;
 pub(crate) use name::{Address, Partition, TableName};

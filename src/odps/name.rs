@@ -14,7 +14,10 @@ pub(crate) struct TableName {
 impl TableName {
     /// Case is not significant, and a table with no schema is in the one named `default`.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        let parts = |name: &Self| [&name.project, name.schema.as_deref().unwrap_or("default"), &name.table].map(str::to_lowercase);
+        let parts = |name: &Self| {
+            [&name.project, name.schema.as_deref().unwrap_or("default"), &name.table]
+                .map(str::to_lowercase)
+        };
         parts(self) == parts(other)
     }
 
@@ -35,10 +38,13 @@ impl Display for TableName {
 pub(crate) struct Partition(Vec<(String, String)>);
 
 impl Partition {
-    pub(crate) fn new<K: AsRef<str>, V: AsRef<str>>(levels: impl IntoIterator<Item = (K, V)>) -> Outcome<Self> {
+    pub(crate) fn new<K: AsRef<str>, V: AsRef<str>>(
+        levels: impl IntoIterator<Item = (K, V)>,
+    ) -> Outcome<Self> {
         let mut partition = Self::default();
         for (key, value) in levels {
-            let (key, value) = (plain_name("partition column", key.as_ref())?.to_lowercase(), value.as_ref());
+            let (key, value) =
+                (plain_name("partition column", key.as_ref())?.to_lowercase(), value.as_ref());
             // The tunnel's spelling has no escapes, and `&` would name a second partition.
             if value.is_empty() || value.contains([',', '=', '/', '\'', '"', '&']) {
                 let rule = "cannot be empty or hold a quote, `,`, `=`, `/` or `&`";
@@ -57,7 +63,10 @@ impl Partition {
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value.as_str())
+        self.0
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value.as_str())
     }
 
     /// Whether `other` has every value that this has.
@@ -82,13 +91,23 @@ impl Address {
     pub(crate) const SCHEME: &str = "odps://";
 
     pub(crate) fn parse(url: &str) -> Outcome<Self> {
-        let malformed = || Fault::lasting("expected odps://PROJECT/tables/[SCHEMA.]TABLE[/KEY=VALUE]...");
-        let parts: Vec<_> = url.strip_prefix(Self::SCHEME).ok_or_else(malformed)?.trim_end_matches('/').split('/').collect();
+        let malformed =
+            || Fault::lasting("expected odps://PROJECT/tables/[SCHEMA.]TABLE[/KEY=VALUE]...");
+        let parts: Vec<_> = url
+            .strip_prefix(Self::SCHEME)
+            .ok_or_else(malformed)?
+            .trim_end_matches('/')
+            .split('/')
+            .collect();
         let [project, "tables", table, levels @ ..] = &parts[..] else { return Err(malformed()) };
-        let (schema, table) = table.split_once('.').map_or((None, *table), |(schema, table)| (Some(schema), table));
+        let (schema, table) =
+            table.split_once('.').map_or((None, *table), |(schema, table)| (Some(schema), table));
         let table = TableName {
             project: plain_name("project", project)?.to_owned(),
-            schema: schema.map(|schema| plain_name("schema", schema)).transpose()?.map(str::to_owned),
+            schema: schema
+                .map(|schema| plain_name("schema", schema))
+                .transpose()?
+                .map(str::to_owned),
             table: plain_name("table", table)?.to_owned(),
         };
         let levels: Option<Vec<_>> = levels.iter().map(|level| level.split_once('=')).collect();
@@ -106,7 +125,9 @@ impl Display for Address {
 /// These names go into paths and SQL as they are.
 pub(super) fn plain_name<'a>(what: &str, name: &'a str) -> Outcome<&'a str> {
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-        return Err(Fault::lasting(format!("`{name}` is no {what} name, which has only letters, digits and `_`")));
+        return Err(Fault::lasting(format!(
+            "`{name}` is no {what} name, which has only letters, digits and `_`"
+        )));
     }
     Ok(name)
 }
@@ -127,7 +148,15 @@ mod tests {
 
     #[test]
     fn malformed_addresses_are_refused() {
-        for rest in ["p", "p/t", "p/tables/", "p/tables/a.b.c", "p/tables/t;x", "p/tables/t/ds", "p/tables/t/ds="] {
+        for rest in [
+            "p",
+            "p/t",
+            "p/tables/",
+            "p/tables/a.b.c",
+            "p/tables/t;x",
+            "p/tables/t/ds",
+            "p/tables/t/ds=",
+        ] {
             assert!(Address::parse(&format!("odps://{rest}")).is_err(), "{rest}");
         }
         for levels in ["ds='1'", "ds=1,hh=2", "ds=1&ds=2", "ds=1/DS=2"] {

@@ -31,7 +31,8 @@ impl Backoff {
 
     /// Notes a failure and gives the wait before the next attempt, or `None` to give up.
     pub(super) fn fail(&mut self, kind: Kind, now: Instant) -> Option<Duration> {
-        let full = FIRST_WAIT.saturating_mul(GROWTH.saturating_pow(self.failures)).min(LONGEST_WAIT);
+        let full =
+            FIRST_WAIT.saturating_mul(GROWTH.saturating_pow(self.failures)).min(LONGEST_WAIT);
         // Connections that failed together should not come back together.
         let wait = full.mul_f64(1.0 - fastrand::f64() / 4.0);
         self.failures += 1;
@@ -71,7 +72,10 @@ mod tests {
     fn an_outage_gets_five_attempts_and_four_minutes() {
         for seconds in 0..=SILENCE.as_secs() {
             let (attempts, taken) = give_up(Kind::Passing, Duration::from_secs(seconds));
-            assert!(attempts >= 5 && (60..240).contains(&taken.as_secs()), "{attempts} in {taken:?}");
+            assert!(
+                attempts >= 5 && (60..240).contains(&taken.as_secs()),
+                "{attempts} in {taken:?}"
+            );
         }
     }
 

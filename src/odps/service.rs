@@ -17,14 +17,20 @@ impl Client {
         if let Some(given) = &self.account.tunnel {
             return Ok(given.clone());
         }
-        let request = request(Method::GET, project, "tunnel").flag("service").maybe("quotaName", self.account.quota.as_ref());
+        let request = request(Method::GET, project, "tunnel")
+            .flag("service")
+            .maybe("quotaName", self.account.quota.as_ref());
         let scheme = self.account.endpoint.split(':').next().unwrap_or_default();
-        checked_url(&format!("{scheme}://{}", self.ask(&request)?.text.trim()), "the tunnel that the service names")
+        checked_url(
+            &format!("{scheme}://{}", self.ask(&request)?.text.trim()),
+            "the tunnel that the service names",
+        )
     }
 
     pub(crate) fn describe(&self, table: &TableName) -> Outcome<Description> {
         let reply = self.ask(&about(table))?;
-        serde_json::from_str(text(xml(&reply.text)?.root(), "Schema").unwrap_or_default()).map_err(unreadable)
+        serde_json::from_str(text(xml(&reply.text)?.root(), "Schema").unwrap_or_default())
+            .map_err(unreadable)
     }
 
     pub(crate) fn describe_if_present(&self, table: &TableName) -> Outcome<Option<Description>> {
@@ -35,15 +41,26 @@ impl Client {
     }
 
     /// The table's partitions that `wanted` covers, in the service's order.
-    pub(crate) fn partitions(&self, table: &TableName, wanted: &Partition) -> Outcome<Vec<Partition>> {
+    pub(crate) fn partitions(
+        &self,
+        table: &TableName,
+        wanted: &Partition,
+    ) -> Outcome<Vec<Partition>> {
         let (mut found, mut marker) = (Vec::new(), None::<String>);
         loop {
-            let reply = self.ask(&about(table).flag("partitions").with("expectmarker", true).maybe("marker", marker))?;
+            let reply = self.ask(
+                &about(table).flag("partitions").with("expectmarker", true).maybe("marker", marker),
+            )?;
             let page = xml(&reply.text)?;
             for partition in page.descendants().filter(|node| node.has_tag_name("Partition")) {
-                let levels = partition.children().filter_map(|level| level.attribute("Name").zip(level.attribute("Value")));
+                let levels = partition
+                    .children()
+                    .filter_map(|level| level.attribute("Name").zip(level.attribute("Value")));
                 // Matched first, so that an odd value in an unwanted partition does no harm.
-                if levels.clone().all(|(key, value)| wanted.get(key).is_none_or(|wanted| wanted == value)) {
+                if levels
+                    .clone()
+                    .all(|(key, value)| wanted.get(key).is_none_or(|wanted| wanted == value))
+                {
                     found.push(Partition::new(levels)?);
                 }
             }
@@ -55,7 +72,12 @@ impl Client {
     }
 
     /// Makes the table unless another run does so first, and describes whichever now stands.
-    pub(crate) fn create(&self, table: &TableName, wanted: &Description, drop_first: bool) -> Outcome<Description> {
+    pub(crate) fn create(
+        &self,
+        table: &TableName,
+        wanted: &Description,
+        drop_first: bool,
+    ) -> Outcome<Description> {
         let name = sql::full_name(table);
         let statement = sql::create(&name, wanted)?;
         if drop_first {
@@ -70,16 +92,21 @@ impl Client {
 
     /// Runs a statement about `table`. It may run twice, if a reply is lost.
     fn execute(&self, table: &TableName, statement: &str) -> Outcome<()> {
-        let project = plain_name("project", self.account.project.as_ref().unwrap_or(&table.project))?;
+        let project =
+            plain_name("project", self.account.project.as_ref().unwrap_or(&table.project))?;
         let job = job(statement, table.schema.is_some());
-        let submitted = self.ask(&request(Method::POST, project, "instances").body("application/xml", job.as_bytes()))?;
+        let submitted = self.ask(
+            &request(Method::POST, project, "instances").body("application/xml", job.as_bytes()),
+        )?;
         let location = submitted.location.ok_or_else(|| unreadable("it names no instance"))?;
         let id = location.rsplit('/').next().unwrap_or_default();
         let instance = || request(Method::GET, project, &format!("instances/{id}"));
         let has_status = |request: Request, wanted: &str| -> Outcome<bool> {
             let reply = self.ask(&request)?;
             let document = xml(&reply.text)?;
-            Ok(text(document.root(), "Status").ok_or_else(|| unreadable("it has no status"))?.eq_ignore_ascii_case(wanted))
+            Ok(text(document.root(), "Status")
+                .ok_or_else(|| unreadable("it has no status"))?
+                .eq_ignore_ascii_case(wanted))
         };
         self.poll(|| Ok(has_status(instance(), "Terminated")?.then_some(())))?;
         if has_status(instance().flag("taskstatus"), "Success")? {
@@ -96,7 +123,8 @@ fn request(method: Method, project: &str, resource: &str) -> Request<'static> {
 }
 
 fn about(name: &TableName) -> Request<'static> {
-    request(Method::GET, &name.project, &format!("tables/{}", name.table)).maybe("curr_schema", name.schema.as_ref())
+    request(Method::GET, &name.project, &format!("tables/{}", name.table))
+        .maybe("curr_schema", name.schema.as_ref())
 }
 
 fn job(statement: &str, has_schema: bool) -> String {
@@ -121,7 +149,9 @@ fn task_result(reply: &str) -> Outcome<String> {
     if !document.descendants().any(|node| node.attribute("Transform") == Some("Base64")) {
         return Ok(result.to_owned());
     }
-    let bytes = BASE64_STANDARD.decode(result.split_whitespace().collect::<String>()).map_err(unreadable)?;
+    let bytes = BASE64_STANDARD
+        .decode(result.split_whitespace().collect::<String>())
+        .map_err(unreadable)?;
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
@@ -131,7 +161,11 @@ fn xml(reply: &str) -> Outcome<Document<'_>> {
 
 /// The text of the first element named `tag`, unless it is blank.
 pub(super) fn text<'a>(node: Node<'a, '_>, tag: &str) -> Option<&'a str> {
-    node.descendants().find(|node| node.has_tag_name(tag))?.text().map(str::trim).filter(|text| !text.is_empty())
+    node.descendants()
+        .find(|node| node.has_tag_name(tag))?
+        .text()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
 }
 
 pub(super) fn unreadable(cause: impl std::fmt::Display) -> Fault {

@@ -61,14 +61,23 @@ impl<'a> Request<'a> {
     fn resource(&self, escape: fn(&str) -> String) -> String {
         let mut resource = self.path.clone();
         for (i, (name, value)) in self.parameters.iter().enumerate() {
-            resource.extend([if i == 0 { "?" } else { "&" }, name, if value.is_empty() { "" } else { "=" }, &escape(value)]);
+            resource.extend([
+                if i == 0 { "?" } else { "&" },
+                name,
+                if value.is_empty() { "" } else { "=" },
+                &escape(value),
+            ]);
         }
         resource
     }
 
     /// Version 4 if a region is given, otherwise version 2.
     pub fn authorization(&self, keys: &Keys, region: Option<&str>, now: DateTime<Utc>) -> String {
-        let content_type = self.headers.iter().find(|(name, _)| *name == "content-type").map_or("", |(_, value)| value);
+        let content_type = self
+            .headers
+            .iter()
+            .find(|(name, _)| *name == "content-type")
+            .map_or("", |(_, value)| value);
         let mut text = format!("{}\n\n{content_type}\n{}\n", self.method, http_date(now));
         for (name, value) in self.headers.iter().filter(|(name, _)| name.starts_with("x-odps-")) {
             text.extend([name, ":", value, "\n"]);
@@ -78,7 +87,8 @@ impl<'a> Request<'a> {
         let (credential, key) = match region {
             None => (keys.id.clone(), keys.secret.clone().into_bytes()),
             Some(region) => {
-                let scope = [&now.format("%Y%m%d").to_string(), region, "odps", "aliyun_v4_request"];
+                let scope =
+                    [&now.format("%Y%m%d").to_string(), region, "odps", "aliyun_v4_request"];
                 let first = format!("aliyun_v4{}", keys.secret).into_bytes();
                 let key = scope.iter().fold(first, |key, step| mac::<Hmac<Sha256>>(&key, step));
                 (format!("{}/{}", keys.id, scope.join("/")), key)
@@ -106,16 +116,29 @@ mod tests {
     fn signatures_equal_those_of_pyodps() {
         let keys = Keys { id: "testid".into(), secret: "testsecret".into(), token: None };
         let now = "2024-09-30T08:00:00Z".parse().unwrap();
-        let table = |method| Request::new(method, "/projects/p/tables/t".into()).header("x-odps-tunnel-version", "6");
+        let table = |method| {
+            Request::new(method, "/projects/p/tables/t".into()).header("x-odps-tunnel-version", "6")
+        };
         let discover = Request::new(Method::GET, "/projects/p/tunnel".into()).flag("service");
-        let read = (table(Method::GET).with("downloadid", "D1").flag("data").flag("arrow").with("rowrange", "(0,100)"))
-            .with("columns", "a,b")
-            .with("partition", "ds=1,hh=02")
-            .header("odps-tunnel-date-transform", "v1");
-        let write = (table(Method::PUT).with("uploadid", "U1").with("blockid", 0).flag("arrow").with("partition", "ds=1"))
-            .body("application/octet-stream", b"unsigned")
-            .header("content-encoding", "deflate");
-        assert_eq!(write.target(), "/projects/p/tables/t?arrow&blockid=0&partition=ds%3D1&uploadid=U1");
+        let read = (table(Method::GET)
+            .with("downloadid", "D1")
+            .flag("data")
+            .flag("arrow")
+            .with("rowrange", "(0,100)"))
+        .with("columns", "a,b")
+        .with("partition", "ds=1,hh=02")
+        .header("odps-tunnel-date-transform", "v1");
+        let write = (table(Method::PUT)
+            .with("uploadid", "U1")
+            .with("blockid", 0)
+            .flag("arrow")
+            .with("partition", "ds=1"))
+        .body("application/octet-stream", b"unsigned")
+        .header("content-encoding", "deflate");
+        assert_eq!(
+            write.target(),
+            "/projects/p/tables/t?arrow&blockid=0&partition=ds%3D1&uploadid=U1"
+        );
         for (request, v2, v4) in [
             (discover, "Cmmo/OTvaqE0AOucHDlVGdMYoHg=", "k7MmO03VZGvl9iKsRcthdJQUO7U="),
             (read, "VU5Dq9E1fSrFKz6KHjMKKe4CuQo=", "6U2bowTP+yw36hwC2IscK9Xy5qk="),

@@ -27,7 +27,10 @@ pub fn create_table_sql(table: &str, schema: &Schema, partition_keys: &[String])
             }
             full_name(&address.table)
         } else {
-            let mut parts = table.splitn(3, '.').map(|part| plain_name("table", part)).collect::<Outcome<Vec<_>>>()?;
+            let mut parts = table
+                .splitn(3, '.')
+                .map(|part| plain_name("table", part))
+                .collect::<Outcome<Vec<_>>>()?;
             let last = quoted(parts.pop().unwrap_or_default());
             parts.into_iter().chain([last.as_str()]).collect::<Vec<_>>().join(".")
         };
@@ -43,14 +46,21 @@ pub(super) fn full_name(name: &TableName) -> String {
 
 pub(super) fn create(name: &str, table: &Description) -> Outcome<String> {
     let list = |columns: &[Column], separator| {
-        columns.iter().map(|column| format!("{} {}", quoted(&column.name), column.declared)).collect::<Vec<_>>().join(separator)
+        columns
+            .iter()
+            .map(|column| format!("{} {}", quoted(&column.name), column.declared))
+            .collect::<Vec<_>>()
+            .join(separator)
     };
-    let mut sql = format!("CREATE TABLE IF NOT EXISTS {name} (\n  {}\n)", list(&table.columns, ",\n  "));
+    let mut sql =
+        format!("CREATE TABLE IF NOT EXISTS {name} (\n  {}\n)", list(&table.columns, ",\n  "));
     if !table.partition_keys.is_empty() {
         sql += &format!("\nPARTITIONED BY ({})", list(&table.partition_keys, ", "));
     }
     if let Some(days) = variable(LIFECYCLE) {
-        let mistake = |_| Fault::lasting(format!("{LIFECYCLE} must be a number of days above 0, not `{days}`"));
+        let mistake = |_| {
+            Fault::lasting(format!("{LIFECYCLE} must be a number of days above 0, not `{days}`"))
+        };
         sql += &format!("\nLIFECYCLE {}", days.parse::<std::num::NonZeroU32>().map_err(mistake)?);
     }
     Ok(sql + ";")
@@ -63,7 +73,9 @@ mod tests {
     use super::*;
 
     fn schema(names: &[&str]) -> Schema {
-        Schema::new(names.iter().map(|name| Field::new(*name, DataType::Int64, true)).collect::<Vec<_>>())
+        Schema::new(
+            names.iter().map(|name| Field::new(*name, DataType::Int64, true)).collect::<Vec<_>>(),
+        )
     }
 
     #[test]
@@ -78,6 +90,9 @@ mod tests {
     #[test]
     fn names_that_differ_only_in_case_collide() {
         let error = create_table_sql("t", &schema(&["Age", "age"]), &[]).unwrap_err();
-        assert_eq!(error.to_string(), "t: `Age` and `age` are one column to MaxCompute, which ignores case");
+        assert_eq!(
+            error.to_string(),
+            "t: `Age` and `age` are one column to MaxCompute, which ignores case"
+        );
     }
 }

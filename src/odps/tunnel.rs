@@ -49,12 +49,17 @@ impl Session {
 
 impl Tunnel {
     pub fn new(client: &Arc<Client>, address: &Address) -> Outcome<Self> {
-        Ok(Self { client: client.clone(), endpoint: client.tunnel_endpoint(&address.table.project)?, address: address.clone() })
+        Ok(Self {
+            client: client.clone(),
+            endpoint: client.tunnel_endpoint(&address.table.project)?,
+            address: address.clone(),
+        })
     }
 
     pub fn request<'a>(&self, method: Method) -> Request<'a> {
         let Address { table, partition } = &self.address;
-        let schema = table.schema.as_ref().map(|schema| format!("/schemas/{schema}")).unwrap_or_default();
+        let schema =
+            table.schema.as_ref().map(|schema| format!("/schemas/{schema}")).unwrap_or_default();
         Request::new(method, format!("/projects/{}{schema}/tables/{}", table.project, table.table))
             .with("curr_project", &table.project)
             .maybe("partition", partition.for_tunnel())

@@ -13,7 +13,9 @@ const MOST_DIGITS: u8 = 38;
 pub(super) fn layout_of(name: &str) -> Option<DataType> {
     let name = name.trim();
     let (head, arguments) = match name.split_once(['<', '(']) {
-        Some((head, rest)) => (head.trim_end(), split_outermost(rest.strip_suffix(['>', ')'])?, ',')),
+        Some((head, rest)) => {
+            (head.trim_end(), split_outermost(rest.strip_suffix(['>', ')'])?, ','))
+        }
         None => (name, Vec::new()),
     };
     Some(match (head.to_lowercase().as_str(), &arguments[..]) {
@@ -30,13 +32,20 @@ pub(super) fn layout_of(name: &str) -> Option<DataType> {
         ("datetime", []) => Timestamp(Millisecond, Some(UTC.into())),
         ("timestamp", []) => Timestamp(Nanosecond, Some(UTC.into())),
         ("timestamp_ntz", []) => Timestamp(Nanosecond, None),
-        ("decimal", [digits, scale]) => Decimal128(digits.parse().ok().filter(|&d| d <= MOST_DIGITS)?, scale.parse().ok()?),
+        ("decimal", [digits, scale]) => {
+            Decimal128(digits.parse().ok().filter(|&d| d <= MOST_DIGITS)?, scale.parse().ok()?)
+        }
         ("array", [element]) => DataType::new_list(layout_of(element)?, true),
         ("map", [key, value]) => {
-            let pair = vec![Field::new("key", layout_of(key)?, false), Field::new("value", layout_of(value)?, true)];
+            let pair = vec![
+                Field::new("key", layout_of(key)?, false),
+                Field::new("value", layout_of(value)?, true),
+            ];
             Map(Arc::new(Field::new_struct("entries", pair, false)), false)
         }
-        ("struct", [_, ..]) => Struct(arguments.iter().map(|field| struct_field(field)).collect::<Option<Fields>>()?),
+        ("struct", [_, ..]) => {
+            Struct(arguments.iter().map(|field| struct_field(field)).collect::<Option<Fields>>()?)
+        }
         _ => return None,
     })
 }
@@ -44,7 +53,11 @@ pub(super) fn layout_of(name: &str) -> Option<DataType> {
 fn struct_field(text: &str) -> Option<Field> {
     let [name, kind] = split_outermost(text, ':')[..] else { return None };
     let unquoted = name.strip_prefix('`').and_then(|name| name.strip_suffix('`'));
-    Some(Field::new(unquoted.map_or_else(|| name.to_owned(), |name| name.replace("``", "`")), layout_of(kind)?, true))
+    Some(Field::new(
+        unquoted.map_or_else(|| name.to_owned(), |name| name.replace("``", "`")),
+        layout_of(kind)?,
+        true,
+    ))
 }
 
 /// Splits at each `separator` that is outside brackets and backquotes.
@@ -79,20 +92,37 @@ pub(super) fn name_of(data_type: &DataType) -> Option<String> {
         Timestamp(Second | Millisecond, _) => "DATETIME",
         Timestamp(_, Some(_)) => "TIMESTAMP",
         Timestamp(_, None) => "TIMESTAMP_NTZ",
-        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale) => {
-            return (*digits <= MOST_DIGITS && *scale >= 0).then(|| format!("DECIMAL({digits},{scale})"));
+        Decimal32(digits, scale)
+        | Decimal64(digits, scale)
+        | Decimal128(digits, scale)
+        | Decimal256(digits, scale) => {
+            return (*digits <= MOST_DIGITS && *scale >= 0)
+                .then(|| format!("DECIMAL({digits},{scale})"));
         }
         Dictionary(_, values) => return name_of(values),
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) => {
+        List(item)
+        | LargeList(item)
+        | ListView(item)
+        | LargeListView(item)
+        | FixedSizeList(item, _) => {
             return Some(format!("ARRAY<{}>", name_of(item.data_type())?));
         }
         Map(entries, _) => {
             let Struct(pair) = entries.data_type() else { return None };
-            return Some(format!("MAP<{},{}>", name_of(pair.first()?.data_type())?, name_of(pair.get(1)?.data_type())?));
+            return Some(format!(
+                "MAP<{},{}>",
+                name_of(pair.first()?.data_type())?,
+                name_of(pair.get(1)?.data_type())?
+            ));
         }
         Struct(fields) if !fields.is_empty() => {
-            let field = |field: &Arc<Field>| Some(format!("{}:{}", quoted(field.name()), name_of(field.data_type())?));
-            return Some(format!("STRUCT<{}>", fields.iter().map(field).collect::<Option<Vec<_>>>()?.join(",")));
+            let field = |field: &Arc<Field>| {
+                Some(format!("{}:{}", quoted(field.name()), name_of(field.data_type())?))
+            };
+            return Some(format!(
+                "STRUCT<{}>",
+                fields.iter().map(field).collect::<Option<Vec<_>>>()?.join(",")
+            ));
         }
         _ => return None,
     };
@@ -107,7 +137,8 @@ pub(super) fn quoted(name: &str) -> String {
 pub(super) fn holds(wide: &str, narrow: &str) -> bool {
     let [wide, narrow] = [wide, narrow].map(|name| name.to_lowercase().replace(' ', ""));
     // These share STRING's layout, but would cut, pad or reject some text.
-    let picky = ["char(", "json>", "json,"].iter().any(|mark| wide.contains(mark)) || wide == "json";
+    let picky =
+        ["char(", "json>", "json,"].iter().any(|mark| wide.contains(mark)) || wide == "json";
     match (layout_of(&wide), layout_of(&narrow)) {
         (Some(to), Some(from)) => wide == narrow || !picky && widens(&from, &to),
         _ => false,
@@ -120,11 +151,17 @@ fn widens(from: &DataType, to: &DataType) -> bool {
         (Int8 | Int16 | Int32 | Float32, Float64) => true,
         (Timestamp(from, _), Timestamp(to, _)) => from <= to,
         (Decimal128(digits, scale), Decimal128(to_digits, to_scale)) => {
-            scale <= to_scale && i16::from(*digits) - i16::from(*scale) <= i16::from(*to_digits) - i16::from(*to_scale)
+            scale <= to_scale
+                && i16::from(*digits) - i16::from(*scale)
+                    <= i16::from(*to_digits) - i16::from(*to_scale)
         }
-        (List(from), List(to)) | (Map(from, _), Map(to, _)) => widens(from.data_type(), to.data_type()),
+        (List(from), List(to)) | (Map(from, _), Map(to, _)) => {
+            widens(from.data_type(), to.data_type())
+        }
         (Struct(from), Struct(to)) => {
-            let alike = |(a, b): (&Arc<Field>, &Arc<Field>)| a.name() == b.name() && widens(a.data_type(), b.data_type());
+            let alike = |(a, b): (&Arc<Field>, &Arc<Field>)| {
+                a.name() == b.name() && widens(a.data_type(), b.data_type())
+            };
             from.len() == to.len() && from.iter().zip(to).all(alike)
         }
         _ => from == to,
@@ -139,13 +176,23 @@ mod tests {
     fn names_survive_the_trip_through_arrow() {
         for (given, written) in [
             ("map< string , Array<FLOAT> >", "MAP<STRING,ARRAY<FLOAT>>"),
-            ("struct<a:decimal(10, 0),`b,:<``c`:struct<d:datetime>>", "STRUCT<`a`:DECIMAL(10,0),`b,:<``c`:STRUCT<`d`:DATETIME>>"),
+            (
+                "struct<a:decimal(10, 0),`b,:<``c`:struct<d:datetime>>",
+                "STRUCT<`a`:DECIMAL(10,0),`b,:<``c`:STRUCT<`d`:DATETIME>>",
+            ),
             ("varchar(10)", "STRING"),
             ("timestamp_ntz", "TIMESTAMP_NTZ"),
         ] {
             assert_eq!(name_of(&layout_of(given).unwrap()).unwrap(), written);
         }
-        for disputed in ["decimal", "decimal(54,18)", "array<decimal>", "interval_day_time", "map<string>", "array<int"] {
+        for disputed in [
+            "decimal",
+            "decimal(54,18)",
+            "array<decimal>",
+            "interval_day_time",
+            "map<string>",
+            "array<int",
+        ] {
             assert_eq!(layout_of(disputed), None, "{disputed}");
         }
     }
@@ -160,9 +207,16 @@ mod tests {
             ("varchar(3)", "string"),
             ("DATETIME", "timestamp"),
         ] {
-            assert!(holds(wide, narrow) && holds(narrow, narrow) && !holds(narrow, wide), "{narrow} in {wide}");
+            assert!(
+                holds(wide, narrow) && holds(narrow, narrow) && !holds(narrow, wide),
+                "{narrow} in {wide}"
+            );
         }
-        for (from, to) in [("BIGINT", "double"), ("BIGINT", "string"), ("STRUCT<a:INT,b:INT>", "struct<b:int,a:int>")] {
+        for (from, to) in [
+            ("BIGINT", "double"),
+            ("BIGINT", "string"),
+            ("STRUCT<a:INT,b:INT>", "struct<b:int,a:int>"),
+        ] {
             assert!(!holds(to, from), "{from} in {to}");
         }
     }

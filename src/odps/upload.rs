@@ -29,13 +29,25 @@ impl Upload {
 
     /// Every attempt has the same id: under a new one, a block whose reply was lost would count twice.
     pub(crate) fn write(&self, block: u64, body: &[u8], encoding: Encoding) -> Outcome<()> {
-        let request = self.tunnel.request(Method::PUT).with("uploadid", &self.id).with("blockid", block).flag("arrow");
+        let request = self
+            .tunnel
+            .request(Method::PUT)
+            .with("uploadid", &self.id)
+            .with("blockid", block)
+            .flag("arrow");
         let request = request.body("application/octet-stream", body);
-        let request = encoding.name().into_iter().fold(request, |request, name| request.header("content-encoding", name));
-        let written = self.tunnel.client.retry(|backoff| match self.tunnel.send(&request).and_then(Reply::read) {
-            // A service may refuse an id that it already holds.
-            Err(fault) if backoff.failures() > 0 && fault.is_lasting() && self.holds(block) => Ok(()),
-            outcome => outcome.map(drop),
+        let request = encoding
+            .name()
+            .into_iter()
+            .fold(request, |request, name| request.header("content-encoding", name));
+        let written = self.tunnel.client.retry(|backoff| {
+            match self.tunnel.send(&request).and_then(Reply::read) {
+                // A service may refuse an id that it already holds.
+                Err(fault) if backoff.failures() > 0 && fault.is_lasting() && self.holds(block) => {
+                    Ok(())
+                }
+                outcome => outcome.map(drop),
+            }
         });
         written.map_err(|fault| fault.reworded(|cause| format!("writing block {block}: {cause}")))
     }
@@ -46,17 +58,27 @@ impl Upload {
         let (stored, written) = (blocks(self.state()?), (0..count).collect());
         if let Some(block) = stored.symmetric_difference(&written).next() {
             let fault = if *block < count { "lacks" } else { "has the unknown" };
-            return Err(Fault::lasting(format!("upload {} {fault} block {block}, so nothing was committed", self.id)));
+            return Err(Fault::lasting(format!(
+                "upload {} {fault} block {block}, so nothing was committed",
+                self.id
+            )));
         }
         let request = self.tunnel.request(Method::POST).with("uploadid", &self.id);
         self.tunnel.client.retry(|_| {
-            let Err(fault) = self.tunnel.send(&request).and_then(Reply::read) else { return Ok(()) };
+            let Err(fault) = self.tunnel.send(&request).and_then(Reply::read) else {
+                return Ok(());
+            };
             // Perhaps only the reply was lost, or this attempt repeats one that succeeded.
-            let settled = self.tunnel.client.poll(|| Ok(Some(self.state()?.status()).filter(|status| status != "closing")));
+            let settled = self
+                .tunnel
+                .client
+                .poll(|| Ok(Some(self.state()?.status()).filter(|status| status != "closing")));
             match settled {
                 Ok(status) if status == "closed" => Ok(()),
                 Ok(_) => Err(fault.reworded(|cause| format!("committing: {cause}"))),
-                Err(unknown) => Err(unknown.reworded(|why| format!("the commit may or may not have happened: {fault}; then {why}"))),
+                Err(unknown) => Err(unknown.reworded(|why| {
+                    format!("the commit may or may not have happened: {fault}; then {why}")
+                })),
             }
         })
     }

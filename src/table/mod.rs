@@ -18,6 +18,7 @@ mod text;
 mod types;
 mod union;
 mod weight;
+pub(crate) mod tunnel;
 
 pub use self::parquet::{ColumnChunks, ColumnEncoder, ParquetFormat, ParquetSink, ParquetSource};
 pub use batches::batches;

@@ -1,0 +1,10 @@
+//! MaxCompute tables, read and written through the tunnel.
+//!
+//! One request moves only about 10 MB/s, so each direction keeps several connections busy, each on a
+//! thread of its own that mostly waits. The job's workers compute meanwhile.
+
+mod sink;
+mod source;
+
+pub(crate) use sink::TunnelSink;
+pub(crate) use source::TunnelSource;

@@ -71,4 +71,51 @@ impl Offsets {
     pub fn is_single(&self) -> bool {
         matches!(self, Self::Single(_))
     }
+
+    /// The positions that the chosen groups cover, and how those are grouped.
+    pub fn take(&self, groups: &[u32]) -> (Vec<u32>, Self) {
+        let Self::Varied(ends) = self else { return (groups.to_vec(), Self::Single(groups.len())) };
+        let ranges = groups.iter().map(|&group| ends[group as usize]..ends[group as usize + 1]);
+        let offsets = Self::from_lengths(ranges.clone().map(|range| range.len()));
+        let total = offsets.total();
+        // Every group writes its first position, so that groups of 0 or 1 need no branch.
+        let mut positions = vec![0; total + 1];
+        let mut at = 0;
+        for range in ranges {
+            let length = range.len();
+            positions[at] = range.start;
+            if length > 1 {
+                positions[at..at + length].iter_mut().zip(range).for_each(|(to, from)| *to = from);
+            }
+            at += length;
+        }
+        positions.truncate(total);
+        (positions, offsets)
+    }
+
+    /// The run as `outer` groups it, where `outer` groups these groups.
+    pub fn within(&self, outer: &Self) -> Self {
+        match (self, outer) {
+            (Self::Single(_), only) | (only, Self::Single(_)) => only.clone(),
+            (Self::Varied(inner), Self::Varied(outer)) => {
+                Self::from_ends(outer.iter().map(|&group| inner[group as usize]).collect())
+            }
+        }
+    }
+
+    /// One more group at the end, an empty one.
+    pub fn with_empty_group(&self) -> Self {
+        let ends = (0..=self.len()).chain([self.len()]).map(|group| self.start(group) as u32);
+        Self::Varied(ends.collect())
+    }
+
+    /// The length of the longest group.
+    pub fn longest(&self) -> usize {
+        match self {
+            Self::Single(groups) => usize::from(*groups > 0),
+            Self::Varied(ends) => {
+                ends.iter().zip(&ends[1..]).map(|(start, end)| end - start).max().unwrap_or(0) as usize
+            }
+        }
+    }
 }

@@ -1,0 +1,107 @@
+//! The door back to Arrow.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    ArrayRef, BinaryArray, Float32Array, Float64Array, Int32Array, Int64Array, ListArray, MapArray,
+    StringArray, StructArray,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_schema::DataType;
+
+use super::{Cells, Column, Offsets, Values};
+
+impl Column<'_> {
+    /// The array of a [`super::Layout`]'s type. The caller has checked [`Self::dense_bytes`]
+    /// against Arrow's 32-bit offsets.
+    pub fn to_arrow(&self, data_type: &DataType) -> ArrayRef {
+        if let (Some(index), false) = (&self.index, data_type.is_nested()) {
+            return scalars(&self.cells, Some(index), data_type);
+        }
+        let Self { cells: dense, steps, .. } = self.dense();
+        match (steps, data_type) {
+            (Some(steps), DataType::List(item)) => {
+                let elements = cells(&dense, item.data_type());
+                Arc::new(ListArray::new(item.clone(), offsets(&steps), elements, None))
+            }
+            _ => cells(&dense, data_type),
+        }
+    }
+}
+
+fn cells(cells: &Cells, data_type: &DataType) -> ArrayRef {
+    match data_type {
+        DataType::List(item) => {
+            let values = values(&cells.values, None, item.data_type());
+            Arc::new(ListArray::new(item.clone(), offsets(&cells.offsets), values, None))
+        }
+        DataType::Map(entries, _) => {
+            let (DataType::Struct(fields), Some(lane)) = (entries.data_type(), &cells.lane) else {
+                unreachable!("a weighted feature has weights")
+            };
+            let keys = values(&cells.values, None, fields[0].data_type());
+            let columns = vec![keys, self::cells(lane, fields[1].data_type())];
+            let pairs = StructArray::new(fields.clone(), columns, None);
+            Arc::new(MapArray::new(entries.clone(), offsets(&cells.offsets), pairs, None, false))
+        }
+        _ => scalars(cells, None, data_type),
+    }
+}
+
+/// Each cell's one value, or null.
+fn scalars(cells: &Cells, index: Option<&[u32]>, data_type: &DataType) -> ArrayRef {
+    let firsts = cells.firsts();
+    let nulls = match &cells.offsets {
+        Offsets::Single(_) => None,
+        Offsets::Varied(ends) => {
+            let valid = |cell: usize| ends[cell] < ends[cell + 1];
+            Some(NullBuffer::new(match index {
+                Some(index) => BooleanBuffer::collect_bool(index.len(), |row| valid(index[row] as usize)),
+                None => BooleanBuffer::collect_bool(cells.len(), valid),
+            }))
+        }
+    };
+    let firsts = index.map_or(firsts.clone(), |index| firsts.take(index));
+    values(&firsts, nulls.filter(|nulls| nulls.null_count() > 0), data_type)
+}
+
+fn values(values: &Values, nulls: Option<NullBuffer>, data_type: &DataType) -> ArrayRef {
+    match (values, data_type) {
+        (Values::Int(values), DataType::Int32) => {
+            Arc::new(Int32Array::new(values.iter().map(|&value| value as i32).collect(), nulls))
+        }
+        (Values::Int(values), _) => Arc::new(Int64Array::new(values.clone(), nulls)),
+        (Values::Float(values), _) => Arc::new(Float32Array::new(values.clone(), nulls)),
+        (Values::Double(values), _) => Arc::new(Float64Array::new(values.clone(), nulls)),
+        (Values::Text(texts), DataType::Binary) => {
+            let (ends, bytes, _) = BinaryArray::from_iter_values(texts.iter().map(gbk)).into_parts();
+            Arc::new(BinaryArray::new(ends, bytes, nulls))
+        }
+        (Values::Text(texts), _) => {
+            let ends = OffsetBuffer::from_lengths(texts.iter().map(|text| text.len()));
+            Arc::new(StringArray::new(ends, texts.concat().into_bytes().into(), nulls))
+        }
+    }
+}
+
+/// With `?` for what GBK lacks.
+fn gbk(text: &&str) -> Vec<u8> {
+    let mut encoder = encoding_rs::GBK.new_encoder();
+    let (mut bytes, mut rest) = (Vec::with_capacity(text.len() + 4), *text);
+    while !rest.is_empty() {
+        bytes.reserve(rest.len() + 4);
+        let (result, read) = encoder.encode_from_utf8_to_vec_without_replacement(rest, &mut bytes, false);
+        if let encoding_rs::EncoderResult::Unmappable(_) = result {
+            bytes.push(b'?');
+        }
+        rest = &rest[read..];
+    }
+    bytes
+}
+
+fn offsets(offsets: &Offsets) -> OffsetBuffer<i32> {
+    OffsetBuffer::new(match offsets {
+        Offsets::Single(groups) => (0..=*groups as i32).collect(),
+        Offsets::Varied(ends) => ends.inner().clone().into(),
+    })
+}

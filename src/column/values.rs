@@ -1,0 +1,168 @@
+//! A flat run of values of one type.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_buffer::ScalarBuffer;
+use bumpalo::Bump;
+
+/// Cloning shares the values.
+#[derive(Debug, Clone)]
+pub enum Values<'a> {
+    Int(ScalarBuffer<i64>),
+    Float(ScalarBuffer<f32>),
+    Double(ScalarBuffer<f64>),
+    Text(Arc<Vec<&'a str>>),
+}
+
+/// Evaluates `$body`, a `Vec` of the same type, with `$slice` bound to the values.
+macro_rules! map_values {
+    ($values:expr, |$slice:ident| $body:expr) => {
+        match $values {
+            Values::Int($slice) => Values::from($body),
+            Values::Float($slice) => Values::from($body),
+            Values::Double($slice) => Values::from($body),
+            Values::Text($slice) => Values::from($body),
+        }
+    };
+}
+
+macro_rules! from_vec {
+    ($($variant:ident($value:ty)),*) => {$(
+        impl<'a> From<Vec<$value>> for Values<'a> {
+            fn from(values: Vec<$value>) -> Self {
+                Self::$variant(values.into())
+            }
+        }
+    )*};
+}
+from_vec!(Int(i64), Float(f32), Double(f64), Text(&'a str));
+
+impl<'a> Values<'a> {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Int(values) => values.len(),
+            Self::Float(values) => values.len(),
+            Self::Double(values) => values.len(),
+            Self::Text(values) => values.len(),
+        }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text(_))
+    }
+
+    /// The values of an input that was read as text.
+    #[inline]
+    pub fn texts(&self) -> &[&'a str] {
+        match self {
+            Self::Text(values) => values,
+            _ => unreachable!("the values were read as text"),
+        }
+    }
+
+    /// The values of an input that was read as numbers, widened.
+    pub fn doubles(&self) -> ScalarBuffer<f64> {
+        match self {
+            Self::Int(values) => values.iter().map(|&value| value as f64).collect(),
+            Self::Float(values) => values.iter().map(|&value| f64::from(value)).collect(),
+            Self::Double(values) => values.clone(),
+            Self::Text(_) => unreachable!("the values were read as numbers"),
+        }
+    }
+
+    pub fn take(&self, positions: &[u32]) -> Self {
+        map_values!(self, |values| take(values, positions))
+    }
+
+    /// These values and then `more`, which have the same type.
+    pub fn chain(&self, more: &Self) -> Self {
+        match (self, more) {
+            (Self::Int(a), Self::Int(b)) => [&a[..], b].concat().into(),
+            (Self::Float(a), Self::Float(b)) => [&a[..], b].concat().into(),
+            (Self::Double(a), Self::Double(b)) => [&a[..], b].concat().into(),
+            (Self::Text(a), Self::Text(b)) => [&a[..], b].concat().into(),
+            _ => unreachable!("chained values have one type"),
+        }
+    }
+
+    /// These values and then a zero, or an empty text.
+    pub fn with_blank(&self) -> Self {
+        map_values!(self, |values| [&values[..], &[Default::default()]].concat())
+    }
+
+    /// Whether the value stands for no value: an empty text or a NaN.
+    #[inline]
+    pub fn is_blank(&self, at: usize) -> bool {
+        match self {
+            Self::Int(_) => false,
+            Self::Float(values) => values[at].is_nan(),
+            Self::Double(values) => values[at].is_nan(),
+            Self::Text(values) => values[at].is_empty(),
+        }
+    }
+
+    pub fn has_blanks(&self) -> bool {
+        // A fold has no early exit, and so is vectorised.
+        match self {
+            Self::Int(_) => false,
+            Self::Float(values) => values.iter().fold(false, |any, value| any | value.is_nan()),
+            Self::Double(values) => values.iter().fold(false, |any, value| any | value.is_nan()),
+            Self::Text(values) => values.iter().fold(false, |any, value| any | value.is_empty()),
+        }
+    }
+
+    /// About how much memory a copy of these values takes, with their text.
+    pub fn bytes(&self, range: Range<usize>) -> usize {
+        match self {
+            Self::Text(values) => values[range].iter().map(|text| size_of::<&str>() + text.len()).sum(),
+            _ => size_of::<f64>() * range.len(),
+        }
+    }
+}
+
+pub(super) fn take<T: Copy>(values: &[T], positions: &[u32]) -> Vec<T> {
+    positions.iter().map(|&at| values[at as usize]).collect()
+}
+
+/// Writes computed texts one after another, with no allocation for each.
+#[derive(Default)]
+pub struct TextWriter {
+    /// The texts so far. Append to it, then call [`Self::end`].
+    pub text: String,
+    ends: Vec<usize>,
+}
+
+impl TextWriter {
+    pub fn with_capacity(texts: usize, bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(texts) }
+    }
+
+    #[inline]
+    pub fn end(&mut self) {
+        self.ends.push(self.text.len());
+    }
+
+    /// Writes one text of these parts, joined with `_`.
+    #[inline]
+    pub fn join<'p>(&mut self, parts: impl IntoIterator<Item = &'p str>) {
+        for (at, part) in parts.into_iter().enumerate() {
+            if at > 0 {
+                self.text.push('_');
+            }
+            self.text.push_str(part);
+        }
+        self.end();
+    }
+
+    /// How many texts have ended.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn finish(self, arena: &Bump) -> Vec<&str> {
+        let text: &str = arena.alloc_str(&self.text);
+        let mut start = 0;
+        self.ends.iter().map(|&end| &text[std::mem::replace(&mut start, end)..end]).collect()
+    }
+}

@@ -141,7 +141,8 @@ impl<'a> Cells<'a> {
             return self.values.clone();
         }
         let blank = self.values.len();
-        let first = |range: std::ops::Range<usize>| if range.is_empty() { blank } else { range.start };
+        let first =
+            |range: std::ops::Range<usize>| if range.is_empty() { blank } else { range.start };
         let positions: Vec<u32> = self.offsets.ranges().map(|range| first(range) as u32).collect();
         self.values.with_blank().take(&positions)
     }

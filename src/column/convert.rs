@@ -70,7 +70,9 @@ impl<'a> Cells<'a> {
         match &self.values {
             Values::Int(_) => self.clone(),
             Values::Text(texts) => self.try_map(texts, parse_integer),
-            floats => self.try_map(&floats.doubles(), |v| truncate(v).ok_or_else(|| bad(v, context))),
+            floats => {
+                self.try_map(&floats.doubles(), |v| truncate(v).ok_or_else(|| bad(v, context)))
+            }
         }
     }
 

@@ -35,7 +35,12 @@ const NULL: usize = usize::MAX;
 impl Rows {
     /// `value` of each row that is not null, and `null` for the others.
     #[inline]
-    fn map<T: Clone>(&self, array: &dyn Array, null: T, mut value: impl FnMut(usize) -> T) -> Vec<T> {
+    fn map<T: Clone>(
+        &self,
+        array: &dyn Array,
+        null: T,
+        mut value: impl FnMut(usize) -> T,
+    ) -> Vec<T> {
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
         let mut checked = |row: usize| {
             let valid = row != NULL && nulls.is_none_or(|nulls| nulls.is_valid(row));
@@ -98,7 +103,7 @@ impl Door {
         macro_rules! list {
             ($lists:expr, |$row:ident, $array:ident| $start:expr, $length:expr) => {{
                 let $array = $lists;
-                let range = |$row: usize| $start.as_usize()..($start + $length).as_usize();
+                let range = |$row: usize| $start as usize..($start + $length) as usize;
                 list($array.values(), rows.map(array, 0..0, range))
             }};
             ($lists:expr) => {
@@ -120,7 +125,8 @@ impl Door {
             DataType::Map(..) => {
                 let map = array.as_map();
                 let ends = map.value_offsets();
-                let ranges = rows.map(array, 0..0, |row| ends[row] as usize..ends[row + 1] as usize);
+                let ranges =
+                    rows.map(array, 0..0, |row| ends[row] as usize..ends[row + 1] as usize);
                 let (entries, offsets) = children(ranges);
                 let keys = Self { seconds: false, ..self }.rows(map.keys(), &entries, arena).cells;
                 let lane = self.rows(map.values(), &entries, arena).cells;
@@ -189,15 +195,20 @@ impl Door {
             DataType::Decimal64(..) => decimals::<Decimal64Type>(array, rows, arena),
             DataType::Decimal128(..) => decimals::<Decimal128Type>(array, rows, arena),
             DataType::Decimal256(..) => decimals::<Decimal256Type>(array, rows, arena),
-            DataType::Date32 => {
-                time(numbers::<Date32Type, _>(array, rows, |day| i64::from(day) * SECONDS_A_DAY), DATE)
-            }
+            DataType::Date32 => time(
+                numbers::<Date32Type, _>(array, rows, |day| i64::from(day) * SECONDS_A_DAY),
+                DATE,
+            ),
             DataType::Date64 => time(seconds::<Date64Type>(array, rows, 1_000), DATE),
             DataType::Timestamp(unit, _) => {
                 let seconds = match unit {
                     TimeUnit::Second => seconds::<TimestampSecondType>(array, rows, 1),
-                    TimeUnit::Millisecond => seconds::<TimestampMillisecondType>(array, rows, 1_000),
-                    TimeUnit::Microsecond => seconds::<TimestampMicrosecondType>(array, rows, 1_000_000),
+                    TimeUnit::Millisecond => {
+                        seconds::<TimestampMillisecondType>(array, rows, 1_000)
+                    }
+                    TimeUnit::Microsecond => {
+                        seconds::<TimestampMicrosecondType>(array, rows, 1_000_000)
+                    }
                     TimeUnit::Nanosecond => {
                         seconds::<TimestampNanosecondType>(array, rows, 1_000_000_000)
                     }
@@ -242,7 +253,8 @@ fn dictionary_index(array: &dyn Array, null: u32) -> Index {
 
 /// Long texts that repeat from row to row, as one user's do, are kept once for each run.
 fn with_runs(column: Column) -> Column {
-    let Cells { values: Values::Text(texts), offsets: Offsets::Single(_), lane: None, .. } = &column.cells
+    let Cells { values: Values::Text(texts), offsets: Offsets::Single(_), lane: None, .. } =
+        &column.cells
     else {
         return column;
     };
@@ -337,6 +349,10 @@ fn decimals<'a, T: DecimalType>(array: &dyn Array, rows: &Rows, arena: &'a Bump)
     let decimals: &PrimitiveArray<T> = array.as_primitive();
     Cells::single(rows.map(array, "", |row| {
         let digits: &str = arena.alloc_str(&decimals.value_as_string(row));
-        if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }
+        if digits.contains('.') {
+            digits.trim_end_matches('0').trim_end_matches('.')
+        } else {
+            digits
+        }
     }))
 }

@@ -84,7 +84,9 @@ impl<'a> Joiner<'a> {
                 out.push_str(texts.value(row));
                 return self.clean(out, start);
             }
-            Kind::Other(values) => return values.value(row).write(out).is_ok() & self.clean(out, start),
+            Kind::Other(values) => {
+                return values.value(row).write(out).is_ok() & self.clean(out, start);
+            }
             Kind::Keyed(keys, values) => return self.write_node(values, keys[row], out),
             Kind::Pair(key, separator, value) => {
                 let key_intact = self.write_node(key, row, out);
@@ -111,7 +113,8 @@ impl<'a> Joiner<'a> {
             return true;
         }
         let value = out.split_off(start);
-        let cleaned = self.forbidden.iter().fold(value.clone(), |text, part| text.replace(part, " "));
+        let cleaned =
+            self.forbidden.iter().fold(value.clone(), |text, part| text.replace(part, " "));
         out.push_str(&cleaned);
         !self.forbidden.iter().any(|part| value.contains(part))
     }
@@ -124,7 +127,9 @@ impl<'a> Node<'a> {
         weight: &str,
         used: &mut Vec<String>,
     ) -> Result<Box<Self>, String> {
-        fn ranges<'a, O: OffsetSizeTrait>(ends: &'a [O]) -> Box<dyn Fn(usize) -> Range<usize> + 'a> {
+        fn ranges<'a, O: OffsetSizeTrait>(
+            ends: &'a [O],
+        ) -> Box<dyn Fn(usize) -> Range<usize> + 'a> {
             Box::new(|row| ends[row].as_usize()..ends[row + 1].as_usize())
         }
         let unwritable = || format!("{} cannot be written as text", array.data_type());
@@ -138,18 +143,21 @@ impl<'a> Node<'a> {
             DataType::Float32 => Kind::Float(array.as_primitive::<Float32Type>().values()),
             DataType::Float64 => Kind::Double(array.as_primitive::<Float64Type>().values()),
             DataType::Utf8 => Kind::Text(array.as_string()),
-            DataType::List(_) => {
-                list(ranges(array.as_list::<i32>().value_offsets()), array.as_list::<i32>().values())?
-            }
-            DataType::LargeList(_) => {
-                list(ranges(array.as_list::<i64>().value_offsets()), array.as_list::<i64>().values())?
-            }
+            DataType::List(_) => list(
+                ranges(array.as_list::<i32>().value_offsets()),
+                array.as_list::<i32>().values(),
+            )?,
+            DataType::LargeList(_) => list(
+                ranges(array.as_list::<i64>().value_offsets()),
+                array.as_list::<i64>().values(),
+            )?,
             &DataType::FixedSizeList(_, size) => {
                 let range = move |row| row * size as usize..(row + 1) * size as usize;
                 list(Box::new(range), array.as_fixed_size_list().values())?
             }
             DataType::Map(..) => {
-                let (map, (separator, inner)) = (array.as_map(), levels.split_first().ok_or_else(unwritable)?);
+                let (map, (separator, inner)) =
+                    (array.as_map(), levels.split_first().ok_or_else(unwritable)?);
                 used.push(separator.to_string());
                 let keys = Node::new(map.keys(), &[], weight, used)?;
                 let values = Node::new(map.values(), inner, weight, used)?;
@@ -158,11 +166,15 @@ impl<'a> Node<'a> {
             }
             DataType::Dictionary(..) if !array.as_any_dictionary().values().is_empty() => {
                 let keyed = array.as_any_dictionary();
-                Kind::Keyed(keyed.normalized_keys(), Node::new(keyed.values(), levels, weight, used)?)
+                Kind::Keyed(
+                    keyed.normalized_keys(),
+                    Node::new(keyed.values(), levels, weight, used)?,
+                )
             }
             nested if nested.is_nested() => return Err(unwritable()),
             _ => Kind::Other(
-                ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(|error| error.to_string())?,
+                ArrayFormatter::try_new(array, &FormatOptions::new())
+                    .map_err(|error| error.to_string())?,
             ),
         };
         Ok(Box::new(Self { nulls: array.logical_nulls(), kind }))

@@ -89,7 +89,8 @@ impl<'a> Marks<'a> {
 
     /// The first row of `result` that has one of these marks, and why.
     pub fn first_fault(&self, result: &Column, marks: u8) -> Option<(usize, Fault<'a>)> {
-        let mut faults: Vec<_> = self.faults.iter().filter(|fault| fault.mark & marks != 0).collect();
+        let mut faults: Vec<_> =
+            self.faults.iter().filter(|fault| fault.mark & marks != 0).collect();
         faults.first()?;
         faults.sort_by_key(|fault| fault.cell);
         (0..result.rows()).find_map(|row| {
@@ -123,7 +124,11 @@ impl<'a> Marks<'a> {
         let with = |mark: u8| -> u64 {
             // Sums of one byte vectorise best.
             let sum = |rows: &[u8]| rows.iter().map(|bits| u8::from(bits & mark != 0)).sum::<u8>();
-            if seen & mark == 0 { 0 } else { rows.chunks(128).map(|rows| u64::from(sum(rows))).sum() }
+            if seen & mark == 0 {
+                0
+            } else {
+                rows.chunks(128).map(|rows| u64::from(sum(rows))).sum()
+            }
         };
         Counts {
             defaulted: with(Mark::DEFAULTED),

@@ -139,16 +139,24 @@ impl<'a> Column<'a> {
         Self::sequence(self.cells.take(&elements), steps)
     }
 
-    /// About how many bytes the column takes with every row written out.
-    pub fn dense_bytes(&self) -> usize {
+    /// About how many bytes the column takes with every row written out, or 0 if a quick look
+    /// shows that to be within `room`.
+    pub fn dense_bytes_over(&self, room: usize) -> usize {
         let row_bytes = |row: usize| {
             let cells = self.steps.as_ref().map_or(row..row + 1, |steps| steps.range(row));
             let values = self.cells.offsets.start(cells.start)..self.cells.offsets.start(cells.end);
             size_of::<u32>() * cells.len() + self.cells.values.bytes(values)
         };
-        let distinct = (0..self.distinct_rows()).map(row_bytes);
-        let Some(index) = &self.index else { return distinct.sum() };
-        let distinct: Vec<usize> = distinct.collect();
+        let Some(index) = &self.index else {
+            return self.cells.values.bytes(0..self.cells.values.len());
+        };
+        let cells = self.steps.as_ref().map_or(1, Offsets::longest);
+        let longest =
+            cells * (size_of::<u32>() + self.cells.offsets.longest() * self.cells.values.largest());
+        if longest.saturating_mul(index.len()) <= room {
+            return 0;
+        }
+        let distinct: Vec<usize> = (0..self.distinct_rows()).map(row_bytes).collect();
         index.iter().map(|&row| distinct[row as usize]).sum()
     }
 }

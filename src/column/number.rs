@@ -38,7 +38,9 @@ pub fn parse_integer(text: &str) -> Result<i64, State<'_>> {
     use std::num::IntErrorKind::{NegOverflow, PosOverflow};
     match trim(text).parse::<i64>() {
         Ok(integer) => Ok(integer),
-        Err(error) if matches!(error.kind(), PosOverflow | NegOverflow) && !text.contains(['e', 'E']) => {
+        Err(error)
+            if matches!(error.kind(), PosOverflow | NegOverflow) && !text.contains(['e', 'E']) =>
+        {
             Err(State::Bad(text))
         }
         Err(_) => truncate(parse_double(text)?).ok_or(State::Bad(text)),

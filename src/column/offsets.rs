@@ -114,7 +114,8 @@ impl Offsets {
         match self {
             Self::Single(groups) => usize::from(*groups > 0),
             Self::Varied(ends) => {
-                ends.iter().zip(&ends[1..]).map(|(start, end)| end - start).max().unwrap_or(0) as usize
+                ends.iter().zip(&ends[1..]).map(|(start, end)| end - start).max().unwrap_or(0)
+                    as usize
             }
         }
     }

@@ -37,6 +37,11 @@ impl Want {
         }
     }
 
+    /// The same, for a feature whose values must be numbers.
+    pub fn numbers_for(value_type: ValueType) -> Self {
+        if value_type.is_integer() { Self::Digits } else { Self::Numbers }
+    }
+
     pub fn is_numeric(self) -> bool {
         matches!(self, Self::Numbers | Self::Digits)
     }

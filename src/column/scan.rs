@@ -9,7 +9,7 @@ const LANES: usize = 16;
 
 #[inline]
 fn load(bytes: &[u8], at: usize) -> u8x16 {
-    u8x16::new(bytes[at..at + LANES].try_into().expect("the slice has that length"))
+    u8x16::from_array(bytes[at..at + LANES].try_into().expect("the slice has that length"))
 }
 
 /// White space as C's `isspace` has it.
@@ -29,7 +29,9 @@ pub fn trim(text: &str) -> &str {
 /// Whether the text has neither white space nor a control character.
 #[inline]
 pub(super) fn is_plain(bytes: &[u8]) -> bool {
-    bytes.chunks(4096).all(|chunk| chunk.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > b' ')
+    bytes
+        .chunks(4096)
+        .all(|chunk| chunk.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > b' ')
 }
 
 /// Calls `found` with the position of each byte that is `a` or `b`, in order.
@@ -119,7 +121,8 @@ impl<'d> Delimiter<'d> {
         let bytes = text.as_bytes();
         let after = |from| self.width_at(bytes, from).map(|width| from + width);
         let start = (0..at).rev().find_map(after).unwrap_or(0);
-        let (first, other) = (self.text.as_bytes()[0], self.other.unwrap_or(self.text.as_bytes()[0]));
+        let (first, other) =
+            (self.text.as_bytes()[0], self.other.unwrap_or(self.text.as_bytes()[0]));
         let mut ends = memchr::memchr2_iter(first, other, &bytes[at..]).map(|end| at + end);
         let end = ends.find(|&end| self.width_at(bytes, end).is_some()).unwrap_or(bytes.len());
         start.min(end)..end
@@ -145,7 +148,8 @@ pub fn rfind_key(bytes: &[u8], key: &[u8], mark: u8) -> Option<usize> {
         end = end.saturating_sub(LANES);
         let next = load(bytes, end + length);
         let ends_key = next.simd_eq(mark) | next.min(space).simd_eq(next);
-        let same_ends = load(bytes, end).simd_eq(first) & load(bytes, end + length - 1).simd_eq(last);
+        let same_ends =
+            load(bytes, end).simd_eq(first) & load(bytes, end + length - 1).simd_eq(last);
         if let Some(bit) = (same_ends & ends_key).to_bitmask().checked_ilog2() {
             return Some(end + bit as usize);
         }
@@ -162,7 +166,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let alphabet = ['a', 'b', ';', '|', '，', '中', GROUP_SEPARATOR];
         for _ in 0..3000 {
-            let text: String = (0..random.usize(..90)).map(|_| alphabet[random.usize(..7)]).collect();
+            let text: String =
+                (0..random.usize(..90)).map(|_| alphabet[random.usize(..7)]).collect();
             let pieces = |delimiter: Delimiter| {
                 let mut pieces = Vec::new();
                 delimiter.split(&text, |piece| pieces.push(piece));

@@ -14,14 +14,20 @@ pub struct Elements {
 }
 
 impl Elements {
+    pub fn unlimited(self) -> Self {
+        Self { limit: usize::MAX, at_least_one: false, ..self }
+    }
+
     pub fn of<'a>(&self, column: &Column<'a>, shape: &Shape) -> Column<'a> {
         let cells = &column.cells;
         let elements = match &column.steps {
             Some(steps) => self.clip(cells, steps),
             None if shape.is_joined_text() => self.split(cells),
             None if cells.lane.is_some() => {
-                let filled = (0..cells.len() as u32).filter(|&cell| !cells.offsets.range(cell as usize).is_empty());
-                let steps = Offsets::from_lengths(cells.offsets.ranges().map(|map| map.len().min(1)));
+                let filled = (0..cells.len() as u32)
+                    .filter(|&cell| !cells.offsets.range(cell as usize).is_empty());
+                let steps =
+                    Offsets::from_lengths(cells.offsets.ranges().map(|map| map.len().min(1)));
                 self.clip(&cells.take(&filled.collect::<Vec<_>>()), &steps)
             }
             None => {

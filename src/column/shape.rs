@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, FieldRef};
 
 /// The type of a feature's values before binning.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ValueType {
     String,
     Float,
@@ -36,7 +36,7 @@ pub enum Content {
 }
 
 /// The innermost type of an input.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Leaf {
     /// Arrow's null type, which suits every operator.
     Null,
@@ -47,7 +47,7 @@ pub enum Leaf {
 }
 
 /// An input's type, less its physical layout.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// For a map, that of its keys.
     pub leaf: Leaf,
@@ -68,9 +68,8 @@ impl Shape {
         let number = |value_type| Some(Self::scalar(Leaf::Number(value_type)));
         match data_type {
             Null => Some(Self::scalar(Leaf::Null)),
-            Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
-                Some(Self::scalar(Leaf::Text))
-            }
+            Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView
+            | FixedSizeBinary(_) => Some(Self::scalar(Leaf::Text)),
             Boolean | Int8 | Int16 | Int32 | UInt8 | UInt16 => number(ValueType::Int32),
             Int64 | UInt32 | UInt64 => number(ValueType::Int64),
             Float16 | Float32 => number(ValueType::Float),
@@ -79,7 +78,10 @@ impl Shape {
             }
             Date32 | Date64 | Timestamp(..) => Some(Self::scalar(Leaf::Time)),
             Dictionary(_, values) => Self::of(values),
-            List(item) | LargeList(item) | ListView(item) | LargeListView(item)
+            List(item)
+            | LargeList(item)
+            | ListView(item)
+            | LargeListView(item)
             | FixedSizeList(item, _) => {
                 let item = Self::of(item.data_type()).filter(|item| item.levels() < 2)?;
                 Some(Self { depth: item.depth + 1, ..item })
@@ -87,7 +89,8 @@ impl Shape {
             Map(entries, _) => {
                 let Struct(fields) = entries.data_type() else { return None };
                 let key = Self::of(fields.first()?.data_type()).filter(|key| key.levels() == 0)?;
-                let value = Self::of(fields.get(1)?.data_type()).filter(|value| value.levels() < 2)?;
+                let value =
+                    Self::of(fields.get(1)?.data_type()).filter(|value| value.levels() < 2)?;
                 Some(Self { lane: Some(Box::new(value)), ..key })
             }
             _ => None,
@@ -118,6 +121,19 @@ impl Shape {
         match self.leaf {
             Leaf::Number(value_type) => value_type,
             Leaf::Null | Leaf::Text | Leaf::Time => ValueType::String,
+        }
+    }
+}
+
+impl std::fmt::Display for Shape {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&"a list of ".repeat(self.depth.into()))?;
+        match (&self.lane, self.leaf) {
+            (Some(values), _) => write!(f, "a map of {values}"),
+            (None, Leaf::Null) => f.write_str("nulls"),
+            (None, Leaf::Text) => f.write_str("text"),
+            (None, Leaf::Number(_)) => f.write_str("numbers"),
+            (None, Leaf::Time) => f.write_str("times"),
         }
     }
 }

@@ -12,7 +12,7 @@ use arrow_schema::DataType;
 use super::{Cells, Column, Offsets, Values};
 
 impl Column<'_> {
-    /// The array of a [`super::Layout`]'s type. The caller has checked [`Self::dense_bytes`]
+    /// The array of a [`super::Layout`]'s type. The caller has checked [`Self::dense_bytes_over`]
     /// against Arrow's 32-bit offsets.
     pub fn to_arrow(&self, data_type: &DataType) -> ArrayRef {
         if let (Some(index), false) = (&self.index, data_type.is_nested()) {
@@ -56,7 +56,9 @@ fn scalars(cells: &Cells, index: Option<&[u32]>, data_type: &DataType) -> ArrayR
         Offsets::Varied(ends) => {
             let valid = |cell: usize| ends[cell] < ends[cell + 1];
             Some(NullBuffer::new(match index {
-                Some(index) => BooleanBuffer::collect_bool(index.len(), |row| valid(index[row] as usize)),
+                Some(index) => {
+                    BooleanBuffer::collect_bool(index.len(), |row| valid(index[row] as usize))
+                }
                 None => BooleanBuffer::collect_bool(cells.len(), valid),
             }))
         }
@@ -74,7 +76,8 @@ fn values(values: &Values, nulls: Option<NullBuffer>, data_type: &DataType) -> A
         (Values::Float(values), _) => Arc::new(Float32Array::new(values.clone(), nulls)),
         (Values::Double(values), _) => Arc::new(Float64Array::new(values.clone(), nulls)),
         (Values::Text(texts), DataType::Binary) => {
-            let (ends, bytes, _) = BinaryArray::from_iter_values(texts.iter().map(gbk)).into_parts();
+            let (ends, bytes, _) =
+                BinaryArray::from_iter_values(texts.iter().map(gbk)).into_parts();
             Arc::new(BinaryArray::new(ends, bytes, nulls))
         }
         (Values::Text(texts), _) => {
@@ -90,7 +93,8 @@ fn gbk(text: &&str) -> Vec<u8> {
     let (mut bytes, mut rest) = (Vec::with_capacity(text.len() + 4), *text);
     while !rest.is_empty() {
         bytes.reserve(rest.len() + 4);
-        let (result, read) = encoder.encode_from_utf8_to_vec_without_replacement(rest, &mut bytes, false);
+        let (result, read) =
+            encoder.encode_from_utf8_to_vec_without_replacement(rest, &mut bytes, false);
         if let encoding_rs::EncoderResult::Unmappable(_) = result {
             bytes.push(b'?');
         }

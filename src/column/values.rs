@@ -91,6 +91,11 @@ impl<'a> Values<'a> {
         map_values!(self, |values| [&values[..], &[Default::default()]].concat())
     }
 
+    /// These values and then a zero.
+    pub fn with_zero(&self) -> Self {
+        if self.is_text() { self.chain(&vec!["0"].into()) } else { self.with_blank() }
+    }
+
     /// Whether the value stands for no value: an empty text or a NaN.
     #[inline]
     pub fn is_blank(&self, at: usize) -> bool {
@@ -112,10 +117,22 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// The most that [`Self::bytes`] gives for one value.
+    pub fn largest(&self) -> usize {
+        match self {
+            Self::Text(texts) => {
+                size_of::<&str>() + texts.iter().fold(0, |most, text| text.len().max(most))
+            }
+            _ => size_of::<f64>(),
+        }
+    }
+
     /// About how much memory a copy of these values takes, with their text.
     pub fn bytes(&self, range: Range<usize>) -> usize {
         match self {
-            Self::Text(values) => values[range].iter().map(|text| size_of::<&str>() + text.len()).sum(),
+            Self::Text(values) => {
+                values[range].iter().map(|text| size_of::<&str>() + text.len()).sum()
+            }
             _ => size_of::<f64>() * range.len(),
         }
     }

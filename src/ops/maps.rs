@@ -1,0 +1,181 @@
+//! Finding a key in a map without building the map.
+
+use hashbrown::HashMap;
+
+use crate::column::scan::{Delimiter, rfind_key};
+use crate::column::{Cells, Context};
+
+/// After this many searches in one map, a hash table is cheaper than more of them.
+const MOST_SEARCHES: usize = 32;
+
+/// How a map is written as text.
+#[derive(Clone, Copy)]
+pub struct Syntax<'a> {
+    pub between: Delimiter<'a>,
+    /// The ASCII character after a key.
+    pub mark: u8,
+    pub context: Context<'a>,
+}
+
+impl<'a> Syntax<'a> {
+    /// The key and the value, unless either the mark or the value is absent.
+    #[inline]
+    pub fn entry(self, text: &'a str) -> Option<(&'a str, &'a str)> {
+        let mark = text.bytes().position(|byte| byte == self.mark)?;
+        let (key, value) = (self.context.trim(&text[..mark]), self.context.trim(&text[mark + 1..]));
+        (!value.is_empty()).then_some((key, value))
+    }
+
+    pub fn each(self, text: &'a str, mut entry: impl FnMut(&'a str, &'a str)) {
+        self.between
+            .split(text, |piece| self.entry(piece).into_iter().for_each(|(k, v)| entry(k, v)));
+    }
+
+    /// The values of a key that is not empty, from the last to the first.
+    #[inline]
+    pub fn values(self, mut text: &'a str, key: &str) -> impl Iterator<Item = &'a str> {
+        std::iter::from_fn(move || {
+            loop {
+                let piece = self
+                    .between
+                    .piece_around(text, rfind_key(text.as_bytes(), key.as_bytes(), self.mark)?);
+                let entry = self.entry(&text[piece.clone()]);
+                // Stopping short of the delimiter's last character makes every turn shorten the text.
+                text = &text[..text.floor_char_boundary(piece.start.saturating_sub(1))];
+                if let Some((_, value)) = entry.filter(|entry| entry.0 == key) {
+                    return Some(value);
+                }
+            }
+        })
+    }
+}
+
+/// Tells when the searches in one map have become many, so that their time stays linear.
+#[derive(Default)]
+pub struct Searches {
+    map: usize,
+    count: usize,
+}
+
+impl Searches {
+    /// Counts one more search in a map, and tells how to do it.
+    #[inline]
+    pub fn next(&mut self, map: usize) -> Way {
+        self.count = if map == self.map { self.count + 1 } else { 1 };
+        self.map = map;
+        match self.count.cmp(&MOST_SEARCHES) {
+            std::cmp::Ordering::Less => Way::Scan,
+            std::cmp::Ordering::Equal => Way::NewTable,
+            std::cmp::Ordering::Greater => Way::SameTable,
+        }
+    }
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Way {
+    Scan,
+    NewTable,
+    SameTable,
+}
+
+/// A column of maps, in one of the forms that they take.
+pub trait Maps<'a> {
+    type Value: Copy;
+
+    /// The last value of a key in a cell.
+    fn find(&self, cell: usize, key: &str) -> Option<Self::Value>;
+
+    fn each(&self, cell: usize, entry: impl FnMut(&'a str, Self::Value));
+
+    /// One cell for each value that was found.
+    fn cells(&self, found: Vec<Self::Value>) -> Cells<'a>;
+}
+
+/// Each cell is one text of entries.
+pub struct Joined<'a, 'c>(pub &'c [&'a str], pub Syntax<'a>);
+
+impl<'a> Maps<'a> for Joined<'a, '_> {
+    type Value = &'a str;
+
+    #[inline]
+    fn find(&self, cell: usize, key: &str) -> Option<&'a str> {
+        self.1.values(self.0[cell], key).next()
+    }
+
+    fn each(&self, cell: usize, entry: impl FnMut(&'a str, &'a str)) {
+        self.1.each(self.0[cell], entry);
+    }
+
+    fn cells(&self, found: Vec<&'a str>) -> Cells<'a> {
+        Cells::single(found)
+    }
+}
+
+/// Each cell has keys, whose values are in the lane.
+pub struct Keyed<'a, 'c> {
+    cells: &'c Cells<'a>,
+    keys: &'c [&'a str],
+    lane: Cells<'a>,
+}
+
+impl<'a, 'c> Keyed<'a, 'c> {
+    pub fn new(cells: &'c Cells<'a>) -> Self {
+        let lane = cells.lane.as_ref().expect("a map has values").without_missing();
+        Self { cells, keys: cells.values.texts(), lane }
+    }
+
+    #[inline]
+    fn has_value(&self, at: usize) -> bool {
+        !self.lane.offsets.range(at).is_empty()
+    }
+}
+
+impl<'a> Maps<'a> for Keyed<'a, '_> {
+    type Value = u32;
+
+    #[inline]
+    fn find(&self, cell: usize, key: &str) -> Option<u32> {
+        // Keys often differ only at their ends, and this spares the call that compares them.
+        let same = |other: &str| other.as_bytes().last() == key.as_bytes().last() && other == key;
+        self.cells
+            .offsets
+            .range(cell)
+            .rfind(|&at| same(self.keys[at]) && self.has_value(at))
+            .map(|at| at as u32)
+    }
+
+    fn each(&self, cell: usize, mut entry: impl FnMut(&'a str, u32)) {
+        let filled = self.cells.offsets.range(cell).filter(|&at| self.has_value(at));
+        filled.for_each(|at| entry(self.keys[at], at as u32));
+    }
+
+    fn cells(&self, found: Vec<u32>) -> Cells<'a> {
+        self.lane.take(&found)
+    }
+}
+
+/// Searches maps, with a table for one that is searched many times in a row.
+pub struct Finder<'a, M: Maps<'a>> {
+    pub maps: M,
+    searches: Searches,
+    table: HashMap<&'a str, M::Value>,
+}
+
+impl<'a, M: Maps<'a>> Finder<'a, M> {
+    pub fn new(maps: M) -> Self {
+        Self { maps, searches: Searches::default(), table: HashMap::new() }
+    }
+
+    #[inline]
+    pub fn find(&mut self, cell: usize, key: &str) -> Option<M::Value> {
+        match self.searches.next(cell) {
+            Way::Scan => return self.maps.find(cell, key),
+            Way::NewTable => {
+                self.table = HashMap::new();
+                self.maps.each(cell, |key, value| drop(self.table.insert(key, value)));
+            }
+            Way::SameTable => {}
+        }
+        self.table.get(key).copied()
+    }
+}

@@ -67,7 +67,7 @@ impl<'a> Context<'a> {
 
     pub fn check_wanted(&self) -> Result<()> {
         if self.abandoned.load(Relaxed) || self.cancel.is_some_and(|cancel| cancel.load(Relaxed)) {
-            return Err(Error::Refused("interrupted".to_owned()));
+            return Err(Error::Interrupted);
         }
         Ok(())
     }

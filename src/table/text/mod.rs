@@ -9,7 +9,7 @@ mod scalar;
 mod sink;
 
 pub use blocks::{Codec, TextFile};
-pub use csv::{CsvSource, Spellings};
+pub use csv::{CsvSource, Spellings, csv_layout};
 pub use json::{JsonSource, json_layout};
 pub use options::{ColumnType, EmptyRows, TextOptions};
 pub use sink::TextSink;

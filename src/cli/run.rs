@@ -1,0 +1,131 @@
+//! `featgen run`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+
+use super::args::{FeatureArgs, LimitArgs, ReadArgs};
+use super::terminal::{count, say, visible};
+use crate::{Compression, Event, Job, Options, Report, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  featgen run --config fg.json --input clicks.csv --output features.parquet --column-type clicked=int32
+  featgen run --config fg.json --input logs --output features --partition ds=20240901..20240930 --resume";
+
+/// Generate features for a file or for partitions of a table
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Run {
+    /// A .parquet, .arrow, .csv, .tsv or .jsonl file, or a directory of them
+    #[arg(long, value_name = "IN")]
+    input: PathBuf,
+    /// A file with one of those endings, or a directory for Parquet in the input's partitions
+    #[arg(long, value_name = "OUT")]
+    output: PathBuf,
+    /// The codec of Parquet output
+    #[arg(long, value_enum, value_name = "CODEC", default_value_t)]
+    compression: Compression,
+    /// Skip partitions already made from the same config, resources, options and input files
+    #[arg(long, conflicts_with = "force_delete_output_table")]
+    resume: bool,
+    /// Drop all of a directory OUT's partitions, once the new ones are ready
+    #[arg(long)]
+    force_delete_output_table: bool,
+    #[command(flatten)]
+    features: FeatureArgs,
+    #[command(flatten)]
+    read: ReadArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<u8> {
+        let job = Job {
+            options: Options {
+                threads: self.limits.threads.unwrap_or(0),
+                ..self.features.options()
+            },
+            text: self.read.text(),
+            partitions: self.read.partitions,
+            compression: self.compression,
+            resume: self.resume,
+            force_delete_output_table: self.force_delete_output_table,
+            memory_mb: self.limits.memory,
+            batch_size: self.limits.batch_size,
+            cancel: super::interruption(),
+            ..Job::new(self.features.load()?, self.input, self.output)
+        };
+        // It draws only on a terminal.
+        let bar = ProgressBar::no_length().with_style(style("{spinner} {msg}"));
+        let outcome = job.run_observed(&|event| show(event, &bar));
+        bar.finish_and_clear();
+        say(summary(&outcome?, &job));
+        Ok(0)
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template)
+        .expect("the templates are constants")
+        .progress_chars("=> ")
+}
+
+fn show(event: Event, bar: &ProgressBar) {
+    match event {
+        Event::Warning(problem) => bar.suspend(|| say(format_args!("warning: {problem}"))),
+        Event::Opening => {
+            bar.set_message("opening the input");
+            if !bar.is_hidden() {
+                bar.enable_steady_tick(Duration::from_millis(120));
+            }
+        }
+        Event::Started { rows } => {
+            bar.reset();
+            bar.set_message("");
+            match rows {
+                Some(rows) => {
+                    bar.set_length(rows);
+                    bar.set_style(style(
+                        "[{wide_bar}] {human_pos}/{human_len} rows, {eta} left {msg}",
+                    ));
+                }
+                None => bar.set_style(style("{spinner} {human_pos} rows in {elapsed} {msg}")),
+            }
+        }
+        Event::Partition(name) => bar.set_message(visible(name)),
+        Event::Rows(rows) => bar.inc(rows),
+    }
+}
+
+fn summary(report: &Report, job: &Job) -> String {
+    let skipped = report.partitions.iter().filter(|partition| partition.skipped).count() as u64;
+    let written: Vec<_> = report.partitions.iter().filter(|partition| !partition.skipped).collect();
+    let output = job.output.display();
+    if written.is_empty() && skipped > 0 {
+        return format!(
+            "Nothing to do: {} of {output} already up to date",
+            count(skipped, "partition")
+        );
+    }
+    let place = match written[..] {
+        [only] if !only.name.is_empty() => job.output.join(&only.name).display().to_string(),
+        [] | [_] => output.to_string(),
+        _ => format!("{} of {output}", count(written.len() as u64, "partition")),
+    };
+    let (rows, features) =
+        (count(report.rows, "row"), count(report.features.len() as u64, "feature"));
+    let rate = HumanCount((report.rows as f64 / report.seconds) as u64);
+    let skipped = if skipped > 0 {
+        format!("; {} already up to date", count(skipped, "partition"))
+    } else {
+        String::new()
+    };
+    format!(
+        "Wrote {rows} of {features} to {place} in {:.2} s ({rate} rows/s){skipped}",
+        report.seconds
+    )
+}

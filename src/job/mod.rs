@@ -1,0 +1,132 @@
+//! A run from one table into another: every check, then the rows, then publishing.
+
+pub(crate) mod flow;
+mod publish;
+mod report;
+mod to_directory;
+mod to_file;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use flow::{Limits, Totals};
+pub use report::{Event, FeatureReport, PartitionReport, Report};
+
+use crate::table::{Compression, Effort, Input, Location, Selector, Sink, Source, TextOptions};
+use crate::{Config, Options, Pipeline, Result};
+
+/// Generates features from one table into another, on every core and within a memory budget.
+#[derive(Debug, Clone)]
+pub struct Job {
+    /// The features.
+    pub config: Config,
+    /// A file, or a directory of files.
+    pub input: PathBuf,
+    /// A file, or a directory for Parquet in the input's partitions.
+    pub output: PathBuf,
+    /// Which features, in which form, and on how many threads.
+    pub options: Options,
+    /// The partitions to read; all if this is empty.
+    pub partitions: Vec<Selector>,
+    /// How CSV and JSON Lines are read.
+    pub text: TextOptions,
+    /// The codec of Parquet output.
+    pub compression: Compression,
+    /// Skips partitions that were made from the same config, resources, options and files.
+    pub resume: bool,
+    /// Drops all of the output's partitions, once the new ones are ready.
+    pub force_delete_output_table: bool,
+    /// The memory that the process stays within.
+    pub memory_mb: usize,
+    /// The most rows in a batch.
+    pub batch_size: Option<usize>,
+    /// Setting this stops the job soon, with nothing half written.
+    pub cancel: Arc<AtomicBool>,
+}
+
+impl Job {
+    /// The default of [`Self::memory_mb`].
+    pub const DEFAULT_MEMORY_MB: usize = 1024;
+
+    /// A job with the default of every option.
+    pub fn new(config: Config, input: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
+        Self {
+            config,
+            input: input.into(),
+            output: output.into(),
+            options: Options::default(),
+            partitions: Vec::new(),
+            text: TextOptions::default(),
+            compression: Compression::default(),
+            resume: false,
+            force_delete_output_table: false,
+            memory_mb: Self::DEFAULT_MEMORY_MB,
+            batch_size: None,
+            cancel: Arc::default(),
+        }
+    }
+
+    /// Runs the job. If it fails, each file or partition of the output is whole: the old or the new.
+    pub fn run(&self) -> Result<Report> {
+        self.run_observed(&|_| {})
+    }
+
+    /// The same, telling `observe` how it goes.
+    pub fn run_observed(&self, observe: &(dyn Fn(Event) + Sync)) -> Result<Report> {
+        let start = Instant::now();
+        let pipeline = &Pipeline::new(&self.config, self.options.clone())?;
+        pipeline.warnings().iter().for_each(|warning| observe(Event::Warning(warning)));
+        let output = Location::output(&self.output)?;
+        observe(Event::Opening);
+        let input = Input::find(&self.input, &self.partitions)?;
+        publish::keep_apart(&self.input, &input, &self.output)?;
+        let effort = Effort { threads: self.options.thread_count(), cancel: Some(&self.cancel) };
+        let mut run = Run { job: self, pipeline, effort, observe, totals: Totals::default() };
+        let partitions = match output {
+            Location::File(path, format) => {
+                run.write_file(&input, &path, format).map(|()| Vec::new())?
+            }
+            Location::Directory(path) => run.write_directory(input, &path)?,
+        };
+        let counts = run.totals.counts.into_iter().chain(std::iter::repeat_with(Default::default));
+        let written = pipeline.features().iter().zip(counts).filter(|(feature, _)| feature.written);
+        Ok(Report {
+            rows: run.totals.rows,
+            seconds: start.elapsed().as_secs_f64(),
+            partitions,
+            features: written
+                .map(|(feature, counts)| FeatureReport { name: feature.name.clone(), counts })
+                .collect(),
+            warnings: pipeline.warnings().to_vec(),
+        })
+    }
+}
+
+/// A job under way.
+struct Run<'a> {
+    job: &'a Job,
+    pipeline: &'a Pipeline,
+    effort: Effort<'a>,
+    observe: &'a (dyn Fn(Event) + Sync),
+    totals: Totals,
+}
+
+impl Run<'_> {
+    /// Computes all of a source into a sink, and gives the number of rows.
+    fn pour(&mut self, source: &dyn Source, sink: Sink) -> Result<u64> {
+        let observe = self.observe;
+        let limits = Limits {
+            threads: self.effort.threads,
+            memory: self.job.memory_mb.saturating_mul(1 << 20),
+            batch_rows: self.job.batch_size,
+            cancel: self.effort.cancel,
+            progress: Some(&|rows| observe(Event::Rows(rows))),
+        };
+        let totals = flow::run(self.pipeline, source, sink, &limits)?;
+        let rows = totals.rows;
+        self.totals += totals;
+        Ok(rows)
+    }
+}

@@ -1,0 +1,3 @@
+//! The tests that go through the public API or the binary. They are one program, so that it links once.
+
+mod support;

@@ -122,6 +122,7 @@ impl Run<'_> {
             memory: self.job.memory_mb.saturating_mul(1 << 20),
             batch_rows: self.job.batch_size,
             cancel: self.effort.cancel,
+            watch: None,
             progress: Some(&|rows| observe(Event::Rows(rows))),
         };
         let totals = flow::run(self.pipeline, source, sink, &limits)?;

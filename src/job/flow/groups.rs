@@ -1,5 +1,6 @@
 //! Which output columns are computed together.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::pipeline::{Part, Plan};
@@ -64,6 +65,7 @@ pub fn divide(
     let inputs = |column: usize| positions(plan.inputs(), &plan.columns()[column].inputs);
     let is_costly = |input: &usize| sample.cost(*input).bytes / sample.rows() >= COSTLY_ROW_BYTES;
     let costly = (0..plan.columns().len()).map(|column| inputs(column).filter(is_costly).collect());
+    let bundles = plan.columns().iter().map(|column| column.bundle);
     let cost = |columns: &[usize]| -> Cost {
         let mut read: Vec<usize> = columns.iter().flat_map(|&column| inputs(column)).collect();
         read.sort_unstable();
@@ -73,7 +75,7 @@ pub fn divide(
         read.into_iter().map(|input| sample.cost(input)).chain([results]).sum()
     };
     let mut groups: Vec<Vec<usize>> = Vec::new();
-    for cluster in clusters(costly.collect(), plan.inputs().len()) {
+    for cluster in clusters(bundles, costly.collect()) {
         let joined = groups.last().map(|last| [&last[..], &cluster].concat());
         match joined.filter(|joined| joined.len() <= NEIGHBOURS && fits(cost(joined))) {
             Some(joined) => groups.last_mut().into_iter().for_each(|last| last.clone_from(&joined)),
@@ -87,13 +89,17 @@ pub fn divide(
     groups.into_iter().map(sorted).collect()
 }
 
-/// The columns that are linked by their `costly` inputs, in the order of each cluster's first.
-fn clusters(costly: Vec<Vec<usize>>, inputs: usize) -> Vec<Vec<usize>> {
-    let mut members: Vec<Vec<usize>> = (0..costly.len()).map(|column| vec![column]).collect();
-    let mut cluster_of: Vec<usize> = (0..costly.len()).collect();
-    let mut last_reader = vec![None; inputs];
+/// The columns of each of the `bundles`, joined with those that share their `costly` inputs, in the
+/// order of each cluster's first.
+fn clusters(bundles: impl Iterator<Item = usize>, costly: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+    let mut firsts = HashMap::new();
+    let first_of = |(column, bundle)| *firsts.entry(bundle).or_insert(column);
+    let mut cluster_of: Vec<usize> = bundles.enumerate().map(first_of).collect();
+    let mut members = vec![Vec::new(); costly.len()];
+    cluster_of.iter().enumerate().for_each(|(column, &cluster)| members[cluster].push(column));
+    let mut last_reader = HashMap::new();
     for (column, read) in costly.iter().enumerate() {
-        for other in read.iter().filter_map(|&input| last_reader[input].replace(column)) {
+        for other in read.iter().filter_map(|&input| last_reader.insert(input, column)) {
             let (a, b) = (cluster_of[column], cluster_of[other]);
             if a != b && members[a].len() + members[b].len() <= SHARERS {
                 let moved = std::mem::take(&mut members[a.max(b)]);
@@ -113,8 +119,15 @@ mod tests {
     #[test]
     fn columns_that_share_a_costly_input_stay_together_up_to_a_limit() {
         let costly = vec![vec![0], vec![], vec![1], vec![2], vec![0, 1]];
-        assert_eq!(clusters(costly, 3), [vec![0, 4, 2], vec![1], vec![3]]);
-        let sizes: Vec<_> = clusters(vec![vec![0]; 150], 1).iter().map(Vec::len).collect();
+        assert_eq!(clusters(0..5, costly), [vec![0, 4, 2], vec![1], vec![3]]);
+        let sizes: Vec<_> = clusters(0..150, vec![vec![0]; 150]).iter().map(Vec::len).collect();
         assert_eq!(sizes, [64, 64, 22]);
+    }
+
+    #[test]
+    fn a_bundle_is_never_divided() {
+        let clusters = clusters((0..200).map(|column| column % 2), vec![vec![0]; 200]);
+        let every_other = |first| Vec::from_iter((first..200).step_by(2));
+        assert_eq!(clusters, [every_other(0), every_other(1)]);
     }
 }

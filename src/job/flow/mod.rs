@@ -14,6 +14,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use arrow_array::ArrayRef;
+
 use self::budget::Budget;
 use self::ordered::Ordered;
 use self::schedule::Schedule;
@@ -37,7 +39,13 @@ pub struct Limits<'a> {
     pub cancel: Option<&'a AtomicBool>,
     /// Is told how many more rows have been written.
     pub progress: Option<&'a (dyn Fn(u64) + Sync)>,
+    /// Sees every computed column.
+    pub watch: Option<Watch<'a>>,
 }
+
+/// Is given a position in [`Plan::columns`] and that column of one batch, in any layout of its
+/// type. Workers call it, in any order, once for each batch, and before features are merged.
+pub type Watch<'a> = &'a (dyn Fn(usize, &ArrayRef) + Sync);
 
 /// What a run did.
 #[derive(Debug, Default)]

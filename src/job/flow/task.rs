@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch};
 
-use super::Limits;
 use super::budget::{Budget, EXPANSION};
 use super::groups::Group;
 use super::schedule::at;
+use super::{Limits, Watch};
 use crate::column::{Content, Counts};
 use crate::pipeline::{Computed, Plan};
 use crate::table::{
@@ -37,6 +37,7 @@ pub struct Context<'a> {
     /// Set once nobody wants the results.
     pub abandoned: AtomicBool,
     cancel: Option<&'a AtomicBool>,
+    watch: Option<Watch<'a>>,
     batch_rows: usize,
     /// Held to compute a row that outgrows its task's share, so that there is one at a time. The
     /// holder is running and waits for nothing, so this cannot deadlock.
@@ -60,6 +61,7 @@ impl<'a> Context<'a> {
             spool,
             abandoned,
             cancel: limits.cancel,
+            watch: limits.watch,
             batch_rows,
             outsize,
         }
@@ -224,6 +226,9 @@ impl Worker<'_> {
     fn compute(&mut self, batch: &RecordBatch, room: usize) -> Result<()> {
         let rows = batch.num_rows();
         let Computed { columns, counts } = self.group.part.run(batch.columns(), rows, room)?;
+        if let Some(watch) = self.context.watch {
+            self.group.columns.iter().zip(&columns).for_each(|(&at, array)| watch(at, array));
+        }
         self.encode(columns, rows)?;
         self.rows += rows;
         self.counts.extend(counts);

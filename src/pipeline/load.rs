@@ -48,6 +48,7 @@ pub fn features(
         let logic = draft.build(feature, outline, feature.needed.then_some(resources));
         feature.logic = logic.filter(|_| feature.needed).map(Arc::new);
     }
+    warn_of_trainers_bins(&features, options, problems);
     cycles.iter().flatten().for_each(|&at| features[at].logic = None);
     (features, order)
 }
@@ -230,4 +231,24 @@ fn select(features: &mut [Feature], options: &Options, problems: &Problems) {
         found.into_iter().for_each(|at| chosen[at] = true);
     }
     features.iter_mut().zip(chosen).for_each(|(feature, chosen)| feature.written &= chosen);
+}
+
+/// In a file that a trainer shares, it is the trainer that hashes and bins, and would do so again.
+fn warn_of_trainers_bins(features: &[Feature], options: &Options, problems: &Problems) {
+    let is_for_trainer = |feature: &&Feature| {
+        let has = |keys: &[&str]| keys.iter().any(|key| feature.json.get(key).is_some());
+        feature.written
+            && has(&["embedding_dim", "embedding_dimension", "gen_key_type"])
+            && has(&["hash_bucket_size", "boundaries"])
+    };
+    if let Some(first) =
+        features.iter().find(is_for_trainer).filter(|_| options.binning == Binning::On)
+    {
+        let message = format!(
+            "features such as `{}` have a trainer's keys beside their binning. If the trainer reads this \
+             file and bins them itself, use --no-bucketize, or they are binned twice",
+            first.name
+        );
+        problems.warn(Problem { feature: None, key: None, message });
+    }
 }

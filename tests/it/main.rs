@@ -1,3 +1,7 @@
 //! The tests that go through the public API or the binary. They are one program, so that it links once.
 
+mod arrays;
+mod conformance;
+mod engine;
+mod models;
 mod support;

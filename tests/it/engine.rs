@@ -1,0 +1,266 @@
+//! What the conformance cases leave open: exact types, the graph, limits and the config's mistakes.
+
+use arrow_array::RecordBatch;
+use featgen::{Config, Error, Options, Pipeline};
+use serde_json::{Value, json};
+
+use crate::arrays::{batch, cells, pipeline};
+
+fn input(columns: &[(&str, &str, Value)]) -> RecordBatch {
+    batch(
+        &columns
+            .iter()
+            .map(|(name, kind, values)| (*name, json!({"type": kind, "values": values})))
+            .collect(),
+    )
+}
+
+fn feature(name: &str, kind: &str, mut keys: Value) -> Value {
+    (keys["feature_name"], keys["feature_type"]) = (name.into(), kind.into());
+    keys
+}
+
+fn outcome(kind: &str, keys: Value, input: &RecordBatch) -> Result<Value, String> {
+    let config = Config::from_json(json!({"features": [feature("f", kind, keys)]}));
+    let output =
+        Pipeline::new(&config, Options::default()).and_then(|pipeline| pipeline.transform(input));
+    output.map(|output| cells(&output["f"]).into()).map_err(|error| error.to_string())
+}
+
+#[test]
+fn reserves_come_first_and_then_features_by_name_with_exact_types() {
+    let x = |keys: Value| {
+        Value::from_iter(
+            keys.as_object()
+                .unwrap()
+                .clone()
+                .into_iter()
+                .chain([("expression".into(), "item:x".into())]),
+        )
+    };
+    let config = json!({"reserves": ["label", "x", "label"], "features": [
+        feature("a_10", "id_feature", x(json!({}))),
+        feature("a_100", "id_feature", x(json!({"value_dimension": 1, "value_type": "int32"}))),
+        feature("Z", "raw_feature", x(json!({}))),
+        feature("b", "raw_feature", x(json!({"value_type": "double", "value_dim": 2}))),
+        feature("c", "raw_feature", x(json!({"boundaries": [1]}))),
+        feature("d", "id_feature", x(json!({"weighted": true, "hash_bucket_size": 5}))),
+        feature("e", "sequence_raw_feature", x(json!({}))),
+        feature("f", "sequence_id_feature", x(json!({}))),
+        feature("g", "id_feature", x(json!({"stub_type": true}))),
+        feature("h", "slice_feature", json!({"expression": "label", "slice": 0})),
+    ]});
+    let pipeline = Pipeline::new(&Config::from_json(config), Options::default()).unwrap();
+    let output = pipeline
+        .transform(&input(&[("x", "string", json!([null])), ("label", "Int8", json!([1]))]))
+        .unwrap();
+    let described = output.schema_ref().fields().iter().zip(output.columns());
+    let described: Vec<_> = described
+        .map(|(field, array)| format!("{} {} {}", field.name(), field.data_type(), cells(array)[0]))
+        .collect();
+    let weighted = r#"d Map("entries": non-null Struct("key": non-null Int64, "value": Float32), unsorted) []"#;
+    let expected = [
+        "x Utf8 null",
+        "label Int8 1",
+        "Z Float32 null",
+        "a_10 List(Utf8) []",
+        "a_100 Int32 null",
+        "b List(Float64) []",
+        "c Int64 null",
+        weighted,
+        "e List(Float32) []",
+        "f List(List(Utf8)) []",
+        "h Int32 1",
+    ];
+    assert_eq!(described, expected);
+}
+
+#[test]
+fn the_merged_string_has_a_field_for_each_feature_in_file_order() {
+    let features = json!([
+        feature("z", "id_feature", json!({"expression": "id"})),
+        feature("empty", "raw_feature", json!({"expression": "none"})),
+        feature("list", "raw_feature", json!({"expression": "numbers", "value_dimension": 0})),
+        feature("steps", "sequence_id_feature", json!({"expression": "steps", "separator": ","})),
+        feature("weights", "id_feature", json!({"expression": "const:k:0.5", "weighted": true})),
+    ]);
+    let input = input(&[
+        ("id", "string", json!(["u\u{2}1"])),
+        ("none", "null", json!([null])),
+        ("numbers", "list<float64>", json!([[1, 0.00000025]])),
+        ("steps", "string", json!(["a,b;;c"])),
+    ]);
+    let output = pipeline(features, Options { merged: true, ..Options::default() })
+        .transform(&input)
+        .unwrap();
+    assert_eq!(
+        cells(&output["features"]),
+        ["u 1\u{2}\u{2}1\u{3}0.00000025\u{2}a\u{4}b\u{3}\u{3}c\u{2}k\u{5}0.5"]
+    );
+}
+
+#[test]
+fn one_pass_finds_every_mistake() {
+    let config = Config::from_json(json!({"reserves": ["lable"], "features": [
+        feature("a", "id_featur", json!({"expression": "x"})),
+        feature("b", "id_feature", json!({"expression": "x", "hash_bucket_sise": 5})),
+        feature("c", "raw_feature", json!({"expression": "usr:x", "boundaries": [2, 1]})),
+        feature("d", "raw_feature", json!({"expression": "item:prise"})),
+        feature("e", "raw_feature", json!({"expression": "feature:c"})),
+        feature("f", "raw_feature", json!({"expression": "map"})),
+    ]}));
+    let columns = [
+        ("x", "string", json!([])),
+        ("price", "int64", json!([])),
+        ("label", "int64", json!([])),
+        ("map", "map<string,int64>", json!([])),
+    ];
+    let checked = Pipeline::check(&config, Options::default(), Some(&input(&columns).schema()));
+    assert_eq!(
+        Vec::from_iter(checked.errors.iter().map(ToString::to_string)),
+        [
+            "feature `a`: `feature_type`: unknown type `id_featur`; did you mean `id_feature`?",
+            "feature `b`: `hash_bucket_sise`: unknown key; did you mean `hash_bucket_size`? Correct the key, or delete it to keep the result that PyFG gives",
+            "feature `c`: `expression`: unknown domain `usr` in `usr:x`; did you mean `user`?",
+            "feature `c`: `boundaries`: boundaries may not decrease, but 1 follows 2",
+            "feature `d`: `expression`: the input has no column `prise`; did you mean `price`?",
+            "feature `f`: `expression`: `map` is a map of numbers, but this feature takes no map",
+            "`reserves`: the input has no column `lable`; did you mean `label`?",
+        ]
+    );
+}
+
+#[test]
+fn a_chain_of_thousands_needs_no_deep_stack() {
+    let link = |at: usize| {
+        feature(
+            &format!("f{at}"),
+            "raw_feature",
+            json!({"expression": format!("feature:f{}", at + 1), "stub_type": at > 0}),
+        )
+    };
+    let output = pipeline((0..5000).map(link).collect(), Options::default())
+        .transform(&input(&[("f5000", "int64", json!([7]))]));
+    assert_eq!(cells(&output.unwrap()["f0"]), [7.0]);
+}
+
+#[test]
+fn readers_of_a_random_feature_see_what_is_written() {
+    let readers = (0..20)
+        .map(|at| feature(&format!("r{at}"), "raw_feature", json!({"expression": "feature:a"})));
+    let source = feature("a", "expr_feature", json!({"expression": "rnd()", "value_dimension": 1}));
+    let output = pipeline(readers.chain([source]).collect(), Options::default())
+        .transform(&input(&[("x", "int64", json!([1, 1]))]))
+        .unwrap();
+    assert_ne!(cells(&output["a"])[0], cells(&output["a"])[1]);
+    assert!(output.columns().iter().all(|column| column == &output["a"]));
+}
+
+#[test]
+fn a_bad_value_fails_only_where_it_reaches_a_result() {
+    let texts = |texts: Value| input(&[("x", "string", texts), ("k", "string", json!(["a", "a"]))]);
+    let vector = json!({"expression": "x", "separator": ",", "value_dimension": 2});
+    assert_eq!(
+        outcome("raw_feature", vector.clone(), &texts(json!(["1,2,oops", "3"]))),
+        Ok(json!([[1.0, 2.0], [3.0, 0.0]]))
+    );
+    let error = outcome("raw_feature", vector, &texts(json!(["1", "2,oops"])));
+    assert_eq!(error, Err("row 2, column `x`: feature `f`: \"oops\" is not a number".into()));
+    let lookup = json!({"map": "x", "key": "k"});
+    assert_eq!(
+        outcome("lookup_feature", lookup, &texts(json!(["a:1\u{1d}b:oops", ""]))),
+        Ok(json!([1.0, null]))
+    );
+}
+
+#[test]
+fn large_integers_keep_every_digit() {
+    let input = input(&[
+        ("x", "string", json!(["9007199254740993,2", "1.5,2"])),
+        ("n", "UInt64", json!([u64::MAX, 1])),
+    ]);
+    let sum = json!({"expression": "x", "separator": ",", "value_type": "int64"});
+    assert_eq!(
+        outcome("combine_feature", sum.clone(), &input),
+        Ok(json!([9_007_199_254_740_995i64, 3]))
+    );
+    assert_eq!(outcome("raw_feature", sum, &input), Ok(json!([9_007_199_254_740_993i64, 1])));
+    assert_eq!(
+        outcome("id_feature", json!({"expression": "n"}), &input),
+        Ok(json!([["18446744073709551615"], ["1"]]))
+    );
+    let error = outcome("id_feature", json!({"expression": "n", "value_type": "int64"}), &input)
+        .unwrap_err();
+    assert!(error.ends_with("18446744073709551615 does not fit the integer type"), "{error}");
+}
+
+#[test]
+fn times_and_decimals_are_text_or_numbers_as_wanted() {
+    let input = input(&[
+        ("t", "Timestamp(ms)", json!(["2024-09-30T01:02:03.5"])),
+        ("d", "Decimal128(10, 3)", json!(["1.500"])),
+    ]);
+    assert_eq!(
+        outcome("combo_feature", json!({"expression": ["t", "d"]}), &input),
+        Ok(json!([["2024-09-30 01:02:03_1.5"]]))
+    );
+    let sum = json!({"expression": "t + d", "variables": ["t", "d"], "value_type": "double"});
+    assert_eq!(outcome("expr_feature", sum, &input), Ok(json!([[1_727_658_124.5]])));
+}
+
+#[test]
+fn a_cross_past_its_limit_is_refused_and_one_past_its_room_asks_for_fewer_rows() {
+    let input = input(&[("x", "list<int64>", json!([[1], Vec::from_iter(0..101)]))]);
+    let error =
+        outcome("combo_feature", json!({"expression": ["x", "x", "x"]}), &input).unwrap_err();
+    assert!(
+        error.starts_with("row 2, column `x`: feature `f`: the cross has over 1,000,000 values"),
+        "{error}"
+    );
+    let cut = json!({"expression": ["x", "x", "x"], "value_dimension": 2});
+    assert_eq!(outcome("combo_feature", cut, &input), Ok(json!([["1_1_1"], ["0_0_0", "0_0_1"]])));
+    let pipeline = pipeline(
+        json!([feature("f", "combo_feature", json!({"expression": ["x", "x"]}))]),
+        Options::default(),
+    );
+    let part = pipeline.bind(&input.schema()).unwrap().part(&[0]);
+    assert!(matches!(part.run(input.columns(), 2, 10_000), Err(Error::NoRoom { .. })));
+}
+
+#[test]
+fn counts_are_of_rows() {
+    let keys = json!({"expression": "x", "separator": ",", "value_dimension": 1, "vocab_list": ["a", "-"], "default_value": "-"});
+    let pipeline = pipeline(json!([feature("f", "id_feature", keys)]), Options::default());
+    let input =
+        input(&[("x", "Dictionary(Int8, Utf8)", json!(["a", "a,b", "b", "b", null, "", "", "a"]))]);
+    let (_, counts) = &pipeline
+        .bind(&input.schema())
+        .unwrap()
+        .part(&[0])
+        .run(input.columns(), 8, usize::MAX)
+        .unwrap()
+        .counts[0];
+    assert_eq!(
+        (counts.rows, counts.cut, counts.unknown, counts.defaulted, counts.empty),
+        (8, 1, 2, 3, 0)
+    );
+}
+
+#[test]
+fn binning_that_was_meant_for_the_trainer_is_pointed_out() {
+    let features = json!([feature(
+        "f",
+        "id_feature",
+        json!({"expression": "x", "hash_bucket_size": 9, "embedding_dim": 8})
+    )]);
+    assert!(
+        pipeline(features.clone(), Options::default()).warnings()[0]
+            .message
+            .contains("--no-bucketize")
+    );
+    assert!(
+        pipeline(features, Options { binning: featgen::Binning::Off, ..Options::default() })
+            .warnings()
+            .is_empty()
+    );
+}

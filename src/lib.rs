@@ -50,9 +50,9 @@ pub use column::{Content, Counts};
 pub use config::{Config, Domain, Settings, Source};
 pub use error::{BadValue, Error, Problem, Result};
 pub use job::{Event, FeatureReport, Job, PartitionReport, Report};
-pub use odps::create_table_sql;
+pub use odps::{create_table_sql, maxcompute_columns, maxcompute_schema};
 pub use pipeline::{
     Binning, Checked, Computed, Feature, FeatureInput, Options, Part, Pipeline, Plan, Planned,
 };
 pub use resources::Resources;
-pub use table::{ColumnType, Compression, EmptyRows, Selector, TextOptions};
+pub use table::{ColumnType, Compression, EmptyRows, Link, Selector, TextOptions};

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use crate::{Binning, ColumnType, Config, EmptyRows, Job, Options, Result, Selector, TextOptions};
+use crate::{
+    Binning, ColumnType, Config, EmptyRows, Job, Link, Options, Result, Selector, TextOptions,
+};
 
 /// Which features, in which form.
 #[derive(Args)]
@@ -72,6 +74,9 @@ pub struct ReadArgs {
     /// What to do with a CSV row of nothing but delimiters [default: stop]
     #[arg(long, value_name = "keep|skip", hide_possible_values = true)]
     empty_rows: Option<EmptyRows>,
+    /// Requests to MaxCompute at once, in each direction; each moves about 10 MB/s
+    #[arg(long, value_name = "N", default_value_t = Link::DEFAULT_CONNECTIONS, value_parser = positive)]
+    pub connections: usize,
 }
 
 impl ReadArgs {

@@ -55,6 +55,7 @@ impl Run {
             resume: self.resume,
             force_delete_output_table: self.force_delete_output_table,
             memory_mb: self.limits.memory,
+            connections: self.read.connections,
             batch_size: self.limits.batch_size,
             cancel: super::interruption(),
             ..Job::new(self.features.load()?, self.input, self.output)
@@ -77,6 +78,7 @@ fn style(template: &str) -> ProgressStyle {
 fn show(event: Event, bar: &ProgressBar) {
     match event {
         Event::Warning(problem) => bar.suspend(|| say(format_args!("warning: {problem}"))),
+        Event::Waiting(why) => bar.suspend(|| say(why)),
         Event::Opening => {
             bar.set_message("opening the input");
             if !bar.is_hidden() {

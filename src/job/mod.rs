@@ -5,6 +5,7 @@ mod publish;
 mod report;
 mod to_directory;
 mod to_file;
+mod to_tunnel;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,17 +15,19 @@ use std::time::Instant;
 use flow::{Limits, Totals};
 pub use report::{Event, FeatureReport, PartitionReport, Report};
 
-use crate::table::{Compression, Effort, Input, Location, Selector, Sink, Source, TextOptions};
-use crate::{Config, Options, Pipeline, Result};
+use crate::table::{
+    Compression, Effort, Input, Link, Location, Selector, Sink, Source, TextOptions,
+};
+use crate::{Config, Error, Options, Pipeline, Result};
 
 /// Generates features from one table into another, on every core and within a memory budget.
 #[derive(Debug, Clone)]
 pub struct Job {
     /// The features.
     pub config: Config,
-    /// A file, or a directory of files.
+    /// A file, a directory of files, or `odps://PROJECT/tables/TABLE`.
     pub input: PathBuf,
-    /// A file, or a directory for Parquet in the input's partitions.
+    /// A file, a directory for Parquet in the input's partitions, or `odps://PROJECT/tables/TABLE`.
     pub output: PathBuf,
     /// Which features, in which form, and on how many threads.
     pub options: Options,
@@ -36,10 +39,13 @@ pub struct Job {
     pub compression: Compression,
     /// Skips partitions that were made from the same config, resources, options and files.
     pub resume: bool,
-    /// Drops all of the output's partitions, once the new ones are ready.
+    /// Drops all of the output's partitions, once the new ones are ready. A MaxCompute table is
+    /// dropped and created again before any are written.
     pub force_delete_output_table: bool,
     /// The memory that the process stays within.
     pub memory_mb: usize,
+    /// The most requests to MaxCompute at once, in each direction.
+    pub connections: usize,
     /// The most rows in a batch.
     pub batch_size: Option<usize>,
     /// Setting this stops the job soon, with nothing half written.
@@ -63,6 +69,7 @@ impl Job {
             resume: false,
             force_delete_output_table: false,
             memory_mb: Self::DEFAULT_MEMORY_MB,
+            connections: Link::DEFAULT_CONNECTIONS,
             batch_size: None,
             cancel: Arc::default(),
         }
@@ -80,16 +87,9 @@ impl Job {
         pipeline.warnings().iter().for_each(|warning| observe(Event::Warning(warning)));
         let output = Location::output(&self.output)?;
         observe(Event::Opening);
-        let input = Input::find(&self.input, &self.partitions)?;
-        publish::keep_apart(&self.input, &input, &self.output)?;
         let effort = Effort { threads: self.options.thread_count(), cancel: Some(&self.cancel) };
         let mut run = Run { job: self, pipeline, effort, observe, totals: Totals::default() };
-        let partitions = match output {
-            Location::File(path, format) => {
-                run.write_file(&input, &path, format).map(|()| Vec::new())?
-            }
-            Location::Directory(path) => run.write_directory(input, &path)?,
-        };
+        let partitions = run.linked(|run, link| run.write(output, link))?;
         let counts = run.totals.counts.into_iter().chain(std::iter::repeat_with(Default::default));
         let written = pipeline.features().iter().zip(counts).filter(|(feature, _)| feature.written);
         Ok(Report {
@@ -114,6 +114,30 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn write(&mut self, output: Location, link: &Link) -> Result<Vec<PartitionReport>> {
+        let job = self.job;
+        let is_remote = |place: &Location| matches!(place, Location::Odps(_));
+        let is_local = !is_remote(&output) && !is_remote(&Location::input(&job.input)?);
+        if job.resume && !is_local {
+            let cause = "--resume needs files on both sides: a MaxCompute table has no manifest";
+            return Err(Error::Refused(cause.into()));
+        }
+        let input = || {
+            let input = Input::find_over(link, &job.input, &job.partitions)?;
+            if is_local {
+                publish::keep_apart(&job.input, &input, &job.output)?;
+            }
+            Ok::<_, Error>(input)
+        };
+        match output {
+            Location::File(path, format) => {
+                self.write_file(&input()?, &path, format).map(|()| Vec::new())
+            }
+            Location::Directory(path) => self.write_directory(input()?, &path),
+            Location::Odps(address) => self.write_tunnel(&address, link),
+        }
+    }
+
     /// Computes all of a source into a sink, and gives the number of rows.
     fn pour(&mut self, source: &dyn Source, sink: Sink) -> Result<u64> {
         let observe = self.observe;

@@ -19,6 +19,8 @@ pub enum Event<'a> {
     },
     /// Work begins on the partition with this name.
     Partition(&'a str),
+    /// MaxCompute is busy or failing, and will be tried again. This can come at any time.
+    Waiting(&'a str),
     /// This many more rows were written.
     Rows(u64),
 }

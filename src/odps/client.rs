@@ -33,6 +33,7 @@ pub(crate) struct Client {
     agent: Agent,
     notify: Notify,
     only_v2: AtomicBool,
+    cancel: Arc<AtomicBool>,
     stopped: AtomicBool,
 }
 
@@ -43,7 +44,11 @@ pub(super) struct Reply {
 }
 
 impl Client {
-    pub(crate) fn from_env(connections: usize, notify: Notify) -> Outcome<Arc<Self>> {
+    pub(crate) fn from_env(
+        connections: usize,
+        cancel: Arc<AtomicBool>,
+        notify: Notify,
+    ) -> Outcome<Arc<Self>> {
         let account = Account::from_env()?;
         let config = Agent::config_builder()
             .http_status_as_error(false)
@@ -54,8 +59,8 @@ impl Client {
             .timeout_connect(Some(CONNECTING))
             .timeout_per_read(Some(SILENCE))
             .timeout_per_write(Some(SILENCE))
-            .max_idle_connections(connections + 1)
-            .max_idle_connections_per_host(connections)
+            .max_idle_connections(connections.saturating_mul(2))
+            .max_idle_connections_per_host(connections.saturating_mul(2))
             .tls_config(TlsConfig::builder().root_certs(authorities()?).build());
         let agent = config.build().new_agent();
         Ok(Arc::new(Self {
@@ -64,6 +69,7 @@ impl Client {
             agent,
             notify,
             only_v2: false.into(),
+            cancel,
             stopped: false.into(),
         }))
     }
@@ -74,7 +80,10 @@ impl Client {
     }
 
     pub(super) fn check_wanted(&self) -> Outcome<()> {
-        if self.stopped.load(Relaxed) { Err(Fault::lasting("the run has stopped")) } else { Ok(()) }
+        if self.stopped.load(Relaxed) || self.cancel.load(Relaxed) {
+            return Err(Fault { kind: Kind::Unwanted, ..Fault::lasting("the run has stopped") });
+        }
+        Ok(())
     }
 
     /// Asks the service, as against the tunnel, until it answers.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_cast::{CastOptions, cast_with_options};
+use arrow_array::cast::AsArray;
+use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 
@@ -113,6 +114,13 @@ impl Description {
         Partition::new(self.partition_keys.iter().map(level).collect::<Outcome<Vec<_>>>()?)
     }
 
+    /// The values that `partition` has for the table's first keys.
+    pub(crate) fn prefix(&self, partition: &Partition) -> Partition {
+        let keys = self.partition_keys.iter();
+        Partition::new(keys.map_while(|key| Some((&key.name, partition.get(&key.name)?))))
+            .unwrap_or_default()
+    }
+
     fn partitioned_otherwise(&self, consequence: &str) -> Fault {
         let keys: Vec<_> =
             self.partition_keys.iter().map(|key| format!("`{}`", key.name)).collect();
@@ -125,11 +133,28 @@ impl Description {
     }
 }
 
+/// The schema of rows whose columns have these names and MaxCompute types, such as `array<bigint>`.
+///
+/// A type that featgen cannot read, such as the legacy `decimal`, becomes Arrow's null type.
+pub fn maxcompute_schema(columns: &[(String, String)]) -> Schema {
+    let columns = columns.iter().cloned().map(|(name, declared)| Column { name, declared });
+    Schema::new(columns.map(|column| column.field_or_null()).collect::<Vec<_>>())
+}
+
+/// The names and MaxCompute types of the columns of a table that holds batches of `schema`.
+pub fn maxcompute_columns(schema: &Schema) -> crate::Result<Vec<(String, String)>> {
+    let table = Description::holding(schema, &Partition::default());
+    let columns = table.map_err(|fault| crate::Error::Refused(fault.message))?.columns;
+    Ok(columns.into_iter().map(|Column { name, declared }| (name, declared)).collect())
+}
+
 /// Turns batches into exactly what a table expects. The tunnel matches columns by position and checks nothing.
 pub(crate) struct Layout {
     schema: SchemaRef,
     /// For each of the table's columns, its place in a batch.
     places: Vec<usize>,
+    /// The places of columns that the partition stands for, and their values.
+    implied: Vec<(usize, String)>,
 }
 
 impl Layout {
@@ -162,7 +187,15 @@ impl Layout {
         );
         if differences.is_empty() {
             let fields = table.columns.iter().map(Column::field).collect::<Outcome<Vec<_>>>()?;
-            return Ok(Self { schema: Arc::new(Schema::new(fields)), places });
+            let implied = schema.fields().iter().enumerate();
+            let implied = implied.filter_map(|(place, field)| {
+                Some((place, partition.get(field.name())?.to_owned()))
+            });
+            return Ok(Self {
+                schema: Arc::new(Schema::new(fields)),
+                places,
+                implied: implied.collect(),
+            });
         }
         if differences.len() > MOST_DIFFERENCES_SHOWN {
             let hidden = differences.split_off(MOST_DIFFERENCES_SHOWN);
@@ -177,6 +210,16 @@ impl Layout {
     }
 
     pub(crate) fn apply(&self, batch: &RecordBatch) -> Outcome<RecordBatch> {
+        for (place, value) in &self.implied {
+            let text = cast(batch.column(*place), &DataType::Utf8).map_err(Fault::lasting)?;
+            if let Some(other) = text.as_string::<i32>().iter().find(|own| *own != Some(value)) {
+                let (name, other) =
+                    (batch.schema_ref().field(*place).name(), other.unwrap_or("null"));
+                return Err(Fault::lasting(format!(
+                    "column `{name}` holds `{other}`, which the partition {name}={value} would replace; rename the column or leave it out"
+                )));
+            }
+        }
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let columns = self.schema.fields().iter().zip(&self.places).map(|(field, &place)| {
             cast_with_options(batch.column(place), field.data_type(), &strict)

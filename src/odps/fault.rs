@@ -15,6 +15,8 @@ pub(super) enum Kind {
     Passing,
     /// The quota is busy, which can last much longer than an outage.
     Throttled,
+    /// The run was cancelled.
+    Unwanted,
 }
 
 #[derive(Debug, Clone)]
@@ -67,11 +69,18 @@ impl Fault {
     }
 
     pub(super) fn is_lasting(&self) -> bool {
-        self.kind == Kind::Lasting
+        matches!(self.kind, Kind::Lasting | Kind::Unwanted)
+    }
+
+    pub(super) fn is_absence(&self) -> bool {
+        matches!(self.code.as_str(), "NoSuchObject" | "NoSuchTable" | "NoSuchPartition")
     }
 
     pub(crate) fn at(self, place: impl Display) -> Error {
-        Error::Table { place: place.to_string(), message: self.message }
+        match self.kind {
+            Kind::Unwanted => Error::Interrupted,
+            _ => Error::Table { place: place.to_string(), message: self.message },
+        }
     }
 
     pub(super) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {

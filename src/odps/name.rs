@@ -34,7 +34,7 @@ impl Display for TableName {
 }
 
 /// Values for none, some or all of a table's partition columns, whose names are in lower case.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Partition(Vec<(String, String)>);
 
 impl Partition {
@@ -46,8 +46,8 @@ impl Partition {
             let (key, value) =
                 (plain_name("partition column", key.as_ref())?.to_lowercase(), value.as_ref());
             // The tunnel's spelling has no escapes, and `&` would name a second partition.
-            if value.is_empty() || value.contains([',', '=', '/', '\'', '"', '&']) {
-                let rule = "cannot be empty or hold a quote, `,`, `=`, `/` or `&`";
+            if value.is_empty() || value.contains([',', '=', '/', '\'', '"', '&', '\\']) {
+                let rule = "cannot be empty or hold a quote, `,`, `=`, `/`, `\\` or `&`";
                 return Err(Fault::lasting(format!("`{key}={value}`: a partition value {rule}")));
             }
             if partition.get(&key).is_some() {
@@ -69,13 +69,23 @@ impl Partition {
             .map(|(_, value)| value.as_str())
     }
 
-    /// Whether `other` has every value that this has.
-    pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.0.iter().all(|(key, value)| other.get(key) == Some(value))
+    /// The levels that `above` lacks, as in `ds=1/hh=02`.
+    pub(crate) fn path_below(&self, above: &Self) -> String {
+        let own = self.0.iter().filter(|(key, _)| above.get(key).is_none());
+        own.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("/")
+    }
+
+    pub(super) fn for_service(&self) -> Option<String> {
+        self.spelled("'")
     }
 
     pub(super) fn for_tunnel(&self) -> Option<String> {
-        let levels: Vec<_> = self.0.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        self.spelled("")
+    }
+
+    fn spelled(&self, quote: &str) -> Option<String> {
+        let levels: Vec<_> =
+            self.0.iter().map(|(key, value)| format!("{key}={quote}{value}{quote}")).collect();
         (!levels.is_empty()).then(|| levels.join(","))
     }
 }

@@ -38,7 +38,7 @@ impl Backoff {
         self.failures += 1;
         let in_time = now + wait <= *self.first.get_or_insert(now) + THROTTLING;
         let again = match kind {
-            Kind::Lasting => false,
+            Kind::Lasting | Kind::Unwanted => false,
             Kind::Throttled => {
                 self.outage = None;
                 in_time

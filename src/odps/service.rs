@@ -35,34 +35,32 @@ impl Client {
 
     pub(crate) fn describe_if_present(&self, table: &TableName) -> Outcome<Option<Description>> {
         match self.describe(table) {
-            Err(fault) if matches!(fault.code.as_str(), "NoSuchObject" | "NoSuchTable") => Ok(None),
+            Err(fault) if fault.is_absence() => Ok(None),
             other => other.map(Some),
         }
     }
 
-    /// The table's partitions that `wanted` covers, in the service's order.
+    /// The levels of each partition that begins with `prefix`, unchecked: an odd value in one that
+    /// nobody wants does no harm.
     pub(crate) fn partitions(
         &self,
         table: &TableName,
-        wanted: &Partition,
-    ) -> Outcome<Vec<Partition>> {
+        prefix: &Partition,
+    ) -> Outcome<Vec<Vec<(String, String)>>> {
         let (mut found, mut marker) = (Vec::new(), None::<String>);
         loop {
-            let reply = self.ask(
-                &about(table).flag("partitions").with("expectmarker", true).maybe("marker", marker),
-            )?;
+            let request = about(table).flag("partitions").with("expectmarker", true);
+            let request = request.maybe("partition", prefix.for_service()).maybe("marker", marker);
+            let reply = match self.ask(&request) {
+                Err(fault) if fault.is_absence() && found.is_empty() => return Ok(found),
+                reply => reply?,
+            };
             let page = xml(&reply.text)?;
             for partition in page.descendants().filter(|node| node.has_tag_name("Partition")) {
-                let levels = partition
-                    .children()
-                    .filter_map(|level| level.attribute("Name").zip(level.attribute("Value")));
-                // Matched first, so that an odd value in an unwanted partition does no harm.
-                if levels
-                    .clone()
-                    .all(|(key, value)| wanted.get(key).is_none_or(|wanted| wanted == value))
-                {
-                    found.push(Partition::new(levels)?);
-                }
+                let levels = partition.children().filter_map(|level| {
+                    Some((level.attribute("Name")?.into(), level.attribute("Value")?.into()))
+                });
+                found.push(levels.collect());
             }
             marker = text(page.root(), "Marker").map(str::to_owned);
             if marker.is_none() {

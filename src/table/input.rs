@@ -1,14 +1,16 @@
 //! Any IN, opened: the one way in which commands get at rows.
 
+use std::iter::repeat_n;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::directory::{Listing, data_files};
 use super::partition::select;
 use super::text::{CsvSource, JsonSource, Spellings, TextFile};
+use super::tunnel::TunnelTable;
 use super::{
-    Format, IpcSource, Location, Member, ParquetSource, Partition, Selector, Source, TextOptions,
-    Union,
+    Format, IpcSource, Link, Location, Member, ParquetSource, Partition, Selector, Source,
+    TextOptions, Union,
 };
 use crate::{Error, Result};
 
@@ -36,6 +38,8 @@ pub struct Input {
     pub partitions: Vec<InputPartition>,
     /// A file from elsewhere in the table, to give empty partitions a schema.
     model: Option<InputPartition>,
+    /// The table, if it is in MaxCompute. Its partitions then have no files.
+    remote: Option<TunnelTable>,
 }
 
 #[derive(Clone)]
@@ -55,8 +59,20 @@ pub struct Opened {
 impl Input {
     /// Lists the partitions at `path` that `selectors` choose; with none, all of them.
     pub fn find(path: &Path, selectors: &[Selector]) -> Result<Self> {
+        Self::find_over(&Link::default(), path, selectors)
+    }
+
+    /// The same, reaching MaxCompute over `link`.
+    pub fn find_over(link: &Link, path: &Path, selectors: &[Selector]) -> Result<Self> {
         let place = path.display().to_string();
         match Location::input(path)? {
+            Location::Odps(address) => {
+                let table = TunnelTable::open(address, link)?;
+                let names = table.partitions(selectors)?.into_iter();
+                let partitions =
+                    names.map(|name| InputPartition { name, files: Vec::new() }).collect();
+                Ok(Self { place, partitions, model: None, remote: Some(table) })
+            }
             Location::Directory(directory) => Self::in_directory(place, &directory, selectors),
             Location::File(file, _) => {
                 let name = Partition::default();
@@ -65,9 +81,21 @@ impl Input {
                     place,
                     partitions: vec![InputPartition { name, files: vec![file] }],
                     model: None,
+                    remote: None,
                 })
             }
         }
+    }
+
+    /// Whether there are partitions at `path` to choose among.
+    pub fn has_partitions(path: &Path, link: &Link) -> Result<bool> {
+        Ok(match Location::input(path)? {
+            Location::Odps(address) => TunnelTable::open(address, link)?.has_partitions(),
+            Location::Directory(directory) => {
+                Listing::of(&directory)?.partitions.iter().any(|(name, _)| !name.is_unnamed())
+            }
+            Location::File(..) => false,
+        })
     }
 
     fn in_directory(place: String, directory: &Path, selectors: &[Selector]) -> Result<Self> {
@@ -113,15 +141,22 @@ impl Input {
                 .files
                 .truncate(1);
         }
-        Ok(Self { place, partitions, model })
+        Ok(Self { place, partitions, model, remote: None })
     }
 
     /// Reads the schemas of all the files and unites them.
     pub fn open(&self, options: &TextOptions, effort: &Effort) -> Result<Opened> {
         let is_empty = self.partitions.iter().all(|partition| partition.files.is_empty());
         let listed = || self.partitions.iter().chain(self.model.iter().filter(|_| is_empty));
-        let sources = open_files(listed().flat_map(|partition| &partition.files), options, effort)?;
-        let names = listed().flat_map(|partition| partition.files.iter().map(|_| &partition.name));
+        let count = |partition: &InputPartition| match self.remote {
+            Some(_) => 1,
+            None => partition.files.len(),
+        };
+        let sources = match &self.remote {
+            Some(table) => table.sources(listed().map(|partition| &partition.name))?,
+            None => open_files(listed().flat_map(|partition| &partition.files), options, effort)?,
+        };
+        let names = listed().flat_map(|partition| repeat_n(&partition.name, count(partition)));
         let members = sources
             .into_iter()
             .zip(names)
@@ -130,8 +165,8 @@ impl Input {
 
         let mut end = 0;
         let slice = |partition: &InputPartition| {
-            end += partition.files.len();
-            union.slice(end - partition.files.len()..end)
+            end += count(partition);
+            union.slice(end - count(partition)..end)
         };
         let partitions = self.partitions.iter().map(slice).collect();
         Ok(Opened { whole: union.slice(0..end), partitions })

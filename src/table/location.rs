@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::text::Codec;
+use crate::odps::Address;
 use crate::{Error, Result};
 
 const ENDINGS: &str =
@@ -14,6 +15,8 @@ pub enum Location {
     File(PathBuf, Format),
     /// Files, in Hive partitions or not.
     Directory(PathBuf),
+    /// A MaxCompute table, or some of its partitions.
+    Odps(Address),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,7 +31,9 @@ pub enum Format {
 impl Location {
     /// A table to read, which must exist.
     pub fn input(path: &Path) -> Result<Self> {
-        refuse_url(path)?;
+        if let Some(address) = address(path)? {
+            return Ok(Self::Odps(address));
+        }
         let kind = path.metadata().map_err(|error| Error::file(path, error))?.file_type();
         if kind.is_dir() {
             return Ok(Self::Directory(path.into()));
@@ -44,7 +49,9 @@ impl Location {
 
     /// A table to write. A name with no ending, or a partition's, is a directory.
     pub fn output(path: &Path) -> Result<Self> {
-        refuse_url(path)?;
+        if let Some(address) = address(path)? {
+            return Ok(Self::Odps(address));
+        }
         let is_partition =
             path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'='));
         let has_slash = path.as_os_str().as_encoded_bytes().ends_with(b"/");
@@ -63,12 +70,15 @@ impl Location {
     }
 }
 
-fn refuse_url(path: &Path) -> Result<()> {
-    match path.to_str().and_then(|text| text.split_once("://")) {
+/// The MaxCompute table that `path` names, if it is a URL.
+fn address(path: &Path) -> Result<Option<Address>> {
+    let url = path.to_string_lossy();
+    match url.split_once("://") {
+        Some(("odps", _)) => Address::parse(&url).map(Some).map_err(|fault| fault.at(&url)),
         Some((scheme, _)) if !scheme.contains('/') => {
             Err(Error::file(path, format!("{scheme}:// is not supported")))
         }
-        _ => Ok(()),
+        _ => Ok(None),
     }
 }
 

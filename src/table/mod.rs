@@ -33,6 +33,7 @@ pub use sink::{Compression, Encoded, Encoder, RowSink, Sink};
 pub use source::{Batches, Chunk, Columns, Cost, Request, Rows, Selection, Source, Split, Splits};
 pub use spool::{Spool, Spooled};
 pub use text::{ColumnType, EmptyRows, TextOptions, TextSink, csv_layout, json_layout};
+pub use tunnel::Link;
 pub use types::{conform, conformed, logical_type, unnamed};
 pub use union::{Member, Union};
 pub use weight::{VALUE_BYTES, weight};

@@ -127,7 +127,9 @@ struct Filler {
 impl Filler {
     fn next_block(&mut self) -> Result<Option<(u64, Vec<u8>)>, Fault> {
         let Some(first) = self.queue.next() else { return Ok(None) };
-        let mut block = Block::new(self.encoding, Vec::with_capacity(self.block_bytes))?;
+        // With room for the CRCs and for what the compressor holds back, or the buffer would double.
+        let room = self.block_bytes + self.block_bytes / 64 + (1 << 20);
+        let mut block = Block::new(self.encoding, Vec::with_capacity(room))?;
         let mut next = Some(first);
         while let Some(messages) = next {
             block.append(&messages)?;

@@ -19,19 +19,22 @@ const PROBE_ROWS: u64 = 256;
 const SMALLEST_RANGE: usize = 2 << 20;
 /// More would only delay the other connections' turn.
 const LARGEST_RANGE: usize = 64 << 20;
+/// Counting a partition's rows opens its session, and a table allows 200 of those in five minutes.
+const MOST_COUNTED: usize = 50;
 
-pub(crate) struct TunnelSource {
+pub(super) struct TunnelSource {
     client: Arc<Client>,
     address: Address,
     columns: Arc<[Column]>,
     schema: SchemaRef,
+    is_counted: bool,
     /// Opened when rows are first wanted. Every pass then sees the same snapshot.
     download: OnceLock<Result<Arc<Download>, Fault>>,
 }
 
 impl TunnelSource {
     /// A source for each of `addresses`, which are whole partitions of one table that has `columns`.
-    pub(crate) fn each(
+    pub(super) fn each(
         client: &Arc<Client>,
         addresses: Vec<Address>,
         columns: &[Column],
@@ -39,11 +42,13 @@ impl TunnelSource {
         let schema =
             Arc::new(Schema::new(columns.iter().map(Column::field_or_null).collect::<Vec<_>>()));
         let columns: Arc<[Column]> = columns.into();
+        let is_counted = addresses.len() <= MOST_COUNTED;
         let source = |address| Self {
             client: client.clone(),
             address,
             columns: columns.clone(),
             schema: schema.clone(),
+            is_counted,
             download: OnceLock::new(),
         };
         addresses.into_iter().map(source).collect()
@@ -98,7 +103,7 @@ impl Source for TunnelSource {
     }
 
     fn rows(&self) -> Option<u64> {
-        self.download().ok().map(|download| download.rows)
+        self.is_counted.then(|| self.download())?.ok().map(|download| download.rows)
     }
 
     fn splits(&self, request: &Request) -> Result<Splits<'_>> {

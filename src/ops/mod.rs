@@ -1,10 +1,12 @@
 //! The operators. A new one is a file here and a line in [`OPERATORS`].
 
+mod bm25;
 mod bool_mask;
 mod combine;
 mod combiner;
 mod combo;
 mod contract;
+mod edit_distance;
 mod expr;
 mod id;
 mod kv_dot_product;
@@ -14,9 +16,15 @@ mod matching;
 mod overlap;
 mod raw;
 mod rebin;
+mod regex_replace;
 mod selection;
 mod seq_expr;
 mod slice;
+mod str_replace;
+mod terms;
+mod text_normalizer;
+mod texts;
+mod tokenize;
 
 use std::path::Path;
 
@@ -36,13 +44,22 @@ pub const OPERATORS: &[&Operator] = &[
     &lookup::OPERATOR,
     &matching::OPERATOR,
     &overlap::OPERATOR,
+    &bm25::OPERATOR,
     &kv_dot_product::OPERATOR,
+    &text_normalizer::OPERATOR,
+    &tokenize::OPERATOR,
+    &str_replace::OPERATOR,
+    &regex_replace::OPERATOR,
     &bool_mask::OPERATOR,
     &slice::OPERATOR,
 ];
 
 /// PyFG's own custom operators, which are built in here, with how their libraries' names start.
-pub const OFFICIAL: &[(&Operator, &str)] = &[(&seq_expr::OPERATOR, "libseq_expr")];
+pub const OFFICIAL: &[(&Operator, &str)] = &[
+    (&edit_distance::OPERATOR, "libedit_distance"),
+    (&regex_replace::OFFICIAL, "libregex_replace"),
+    (&seq_expr::OPERATOR, "libseq_expr"),
+];
 
 pub const CUSTOM: &str = "custom_feature";
 /// The older FG's types, which PyFG dropped.

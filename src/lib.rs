@@ -50,7 +50,7 @@ pub use column::{Content, Counts};
 pub use config::{Config, Domain, Settings, Source};
 pub use error::{BadValue, Error, Problem, Result};
 pub use job::{Event, FeatureReport, Job, PartitionReport, Report};
-pub use odps::{create_table_sql, maxcompute_columns, maxcompute_schema};
+pub use odps::{arrow_type, create_table_sql, sql_type};
 pub use pipeline::{
     Binning, Checked, Computed, Feature, FeatureInput, Options, Part, Pipeline, Plan, Planned,
 };

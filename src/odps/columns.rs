@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::fault::{Fault, Outcome};
 use super::name::Partition;
-use super::types::{holds, layout_of, name_of};
+use super::types::{arrow_type, holds, sql_type};
 
 /// The field metadata that keeps a type which Arrow cannot tell from another, such as VARCHAR(10).
 const DECLARED: &str = "maxcompute.type";
@@ -34,8 +34,8 @@ impl Column {
             )
         };
         let field =
-            Field::new(name, layout_of(declared).ok_or_else(|| Fault::lasting(refusal()))?, true);
-        let is_plain = name_of(field.data_type()).is_some_and(|plain| holds(declared, &plain));
+            Field::new(name, arrow_type(declared).ok_or_else(|| Fault::lasting(refusal()))?, true);
+        let is_plain = sql_type(field.data_type()).is_some_and(|plain| holds(declared, &plain));
         Ok(if is_plain {
             field
         } else {
@@ -50,7 +50,7 @@ impl Column {
 
     fn holding(field: &Field) -> Outcome<Self> {
         let (name, data_type) = (field.name(), field.data_type());
-        let plain = name_of(data_type);
+        let plain = sql_type(data_type);
         let plain = plain.ok_or_else(|| {
             Fault::lasting(format!("column `{name}`: MaxCompute has no type for {data_type}"))
         })?;
@@ -62,7 +62,7 @@ impl Column {
             .metadata()
             .get(DECLARED)
             .filter(is_type)
-            .filter(|kept| layout_of(kept) == layout_of(&plain));
+            .filter(|kept| arrow_type(kept) == arrow_type(&plain));
         Ok(Self { name: name.clone(), declared: kept.cloned().unwrap_or(plain) })
     }
 }
@@ -131,21 +131,6 @@ impl Description {
         };
         Fault::lasting(format!("the table is {how}, {consequence}"))
     }
-}
-
-/// The schema of rows whose columns have these names and MaxCompute types, such as `array<bigint>`.
-///
-/// A type that featgen cannot read, such as the legacy `decimal`, becomes Arrow's null type.
-pub fn maxcompute_schema(columns: &[(String, String)]) -> Schema {
-    let columns = columns.iter().cloned().map(|(name, declared)| Column { name, declared });
-    Schema::new(columns.map(|column| column.field_or_null()).collect::<Vec<_>>())
-}
-
-/// The names and MaxCompute types of the columns of a table that holds batches of `schema`.
-pub fn maxcompute_columns(schema: &Schema) -> crate::Result<Vec<(String, String)>> {
-    let table = Description::holding(schema, &Partition::default());
-    let columns = table.map_err(|fault| crate::Error::Refused(fault.message))?.columns;
-    Ok(columns.into_iter().map(|Column { name, declared }| (name, declared)).collect())
 }
 
 /// Turns batches into exactly what a table expects. The tunnel matches columns by position and checks nothing.

@@ -20,11 +20,11 @@ mod upload;
 
 pub(crate) use client::{Client, Notify};
 pub(crate) use columns::{Column, Description, Layout};
-pub use columns::{maxcompute_columns, maxcompute_schema};
 pub(crate) use download::Download;
 pub(crate) use fault::{Fault, without_panic};
 pub(crate) use framing::{Block, Encoding};
 pub(crate) use messages::encode;
 pub(crate) use name::{Address, Partition};
 pub use sql::create_table_sql;
+pub use types::{arrow_type, sql_type};
 pub(crate) use upload::Upload;

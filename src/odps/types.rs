@@ -9,8 +9,10 @@ use arrow_schema::{Field, Fields};
 const UTC: &str = "+00:00";
 const MOST_DIGITS: u8 = 38;
 
-/// The layout of a type as the service spells it. `None` where the vendor's clients disagree or have none.
-pub(super) fn layout_of(name: &str) -> Option<DataType> {
+/// The Arrow form of a MaxCompute type, such as `map<string,float>`.
+///
+/// `None` where the vendor's clients disagree or have none, as for the legacy `decimal`.
+pub fn arrow_type(name: &str) -> Option<DataType> {
     let name = name.trim();
     let (head, arguments) = match name.split_once(['<', '(']) {
         Some((head, rest)) => {
@@ -35,11 +37,11 @@ pub(super) fn layout_of(name: &str) -> Option<DataType> {
         ("decimal", [digits, scale]) => {
             Decimal128(digits.parse().ok().filter(|&d| d <= MOST_DIGITS)?, scale.parse().ok()?)
         }
-        ("array", [element]) => DataType::new_list(layout_of(element)?, true),
+        ("array", [element]) => DataType::new_list(arrow_type(element)?, true),
         ("map", [key, value]) => {
             let pair = vec![
-                Field::new("key", layout_of(key)?, false),
-                Field::new("value", layout_of(value)?, true),
+                Field::new("key", arrow_type(key)?, false),
+                Field::new("value", arrow_type(value)?, true),
             ];
             Map(Arc::new(Field::new_struct("entries", pair, false)), false)
         }
@@ -55,7 +57,7 @@ fn struct_field(text: &str) -> Option<Field> {
     let unquoted = name.strip_prefix('`').and_then(|name| name.strip_suffix('`'));
     Some(Field::new(
         unquoted.map_or_else(|| name.to_owned(), |name| name.replace("``", "`")),
-        layout_of(kind)?,
+        arrow_type(kind)?,
         true,
     ))
 }
@@ -75,8 +77,8 @@ fn split_outermost(text: &str, separator: char) -> Vec<&str> {
     text.split(splits).map(str::trim).collect()
 }
 
-/// The narrowest MaxCompute type that holds every value of an Arrow type.
-pub(super) fn name_of(data_type: &DataType) -> Option<String> {
+/// The narrowest MaxCompute type that holds every value of an Arrow type, if there is one.
+pub fn sql_type(data_type: &DataType) -> Option<String> {
     let name = match data_type {
         Boolean => "BOOLEAN",
         Int8 => "TINYINT",
@@ -99,25 +101,25 @@ pub(super) fn name_of(data_type: &DataType) -> Option<String> {
             return (*digits <= MOST_DIGITS && *scale >= 0)
                 .then(|| format!("DECIMAL({digits},{scale})"));
         }
-        Dictionary(_, values) => return name_of(values),
+        Dictionary(_, values) => return sql_type(values),
         List(item)
         | LargeList(item)
         | ListView(item)
         | LargeListView(item)
         | FixedSizeList(item, _) => {
-            return Some(format!("ARRAY<{}>", name_of(item.data_type())?));
+            return Some(format!("ARRAY<{}>", sql_type(item.data_type())?));
         }
         Map(entries, _) => {
             let Struct(pair) = entries.data_type() else { return None };
             return Some(format!(
                 "MAP<{},{}>",
-                name_of(pair.first()?.data_type())?,
-                name_of(pair.get(1)?.data_type())?
+                sql_type(pair.first()?.data_type())?,
+                sql_type(pair.get(1)?.data_type())?
             ));
         }
         Struct(fields) if !fields.is_empty() => {
             let field = |field: &Arc<Field>| {
-                Some(format!("{}:{}", quoted(field.name()), name_of(field.data_type())?))
+                Some(format!("{}:{}", quoted(field.name()), sql_type(field.data_type())?))
             };
             return Some(format!(
                 "STRUCT<{}>",
@@ -139,7 +141,7 @@ pub(super) fn holds(wide: &str, narrow: &str) -> bool {
     // These share STRING's layout, but would cut, pad or reject some text.
     let picky =
         ["char(", "json>", "json,"].iter().any(|mark| wide.contains(mark)) || wide == "json";
-    match (layout_of(&wide), layout_of(&narrow)) {
+    match (arrow_type(&wide), arrow_type(&narrow)) {
         (Some(to), Some(from)) => wide == narrow || !picky && widens(&from, &to),
         _ => false,
     }
@@ -183,7 +185,7 @@ mod tests {
             ("varchar(10)", "STRING"),
             ("timestamp_ntz", "TIMESTAMP_NTZ"),
         ] {
-            assert_eq!(name_of(&layout_of(given).unwrap()).unwrap(), written);
+            assert_eq!(sql_type(&arrow_type(given).unwrap()).unwrap(), written);
         }
         for disputed in [
             "decimal",
@@ -193,7 +195,7 @@ mod tests {
             "map<string>",
             "array<int",
         ] {
-            assert_eq!(layout_of(disputed), None, "{disputed}");
+            assert_eq!(arrow_type(disputed), None, "{disputed}");
         }
     }
 

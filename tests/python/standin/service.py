@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import uuid
 from dataclasses import dataclass
 from xml.etree import ElementTree
@@ -50,16 +51,21 @@ def describe(standin, request):
     return as_xml(f"<Table>{elements(Name=request.names['table'], Type='MANAGED_TABLE')}{schema}</Table>")
 
 
-@route("service", "GET", TABLE, "partitions", may="curr_schema expectmarker marker")
+@route("service", "GET", TABLE, "partitions", may="curr_schema expectmarker marker partition")
 def list_partitions(standin, request):
     table, start = find_table(standin, request), int(request.query.get("marker", 0))
     require(table.partition_keys, "InvalidParameter", "the table is not partitioned")
-    page = ""
-    for values in sorted(table.partitions)[start : start + PAGE]:
+    page, listed = "", sorted(table.partitions)
+    if "partition" in request.query:
+        levels = re.findall(r"(\w+)='([^']*)'", request.query["partition"])
+        keys, prefix = zip(*levels, strict=True)
+        require(keys == tuple(table.partition_keys)[: len(keys)], "InvalidParameter", "not the first keys")
+        listed = [values for values in listed if values[: len(prefix)] == prefix]
+    for values in listed[start : start + PAGE]:
         levels = zip(table.partition_keys, values, strict=True)
         columns = "".join(f"<Column Name={quoteattr(key)} Value={quoteattr(value)}/>" for key, value in levels)
         page += f"<Partition>{columns}</Partition>"
-    marker = start + PAGE if start + PAGE < len(table.partitions) else ""
+    marker = start + PAGE if start + PAGE < len(listed) else ""
     return as_xml(f"<Partitions>{elements(Marker=marker)}{page}</Partitions>")
 
 

@@ -4,9 +4,10 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
-from odps import options
 from odps.tunnel import CompressOption, TableTunnel
 from standin.tables import Table
+
+from odps import options
 
 options.local_timezone = False  # PyODPS would otherwise shift times by this machine's zone
 
@@ -57,3 +58,33 @@ def pyodps_read(o, table, partition=None, compression=None):
     session = TableTunnel(o).create_download_session(table, partition_spec=partition, **settings)
     with session.open_arrow_reader(0, session.count, compress=bool(compression)) as reader:
         return reader.read()
+
+
+SAMPLES, FEATURES = "odps://proj/tables/samples", "odps://proj/tables/features"
+ROWS = 3000
+SAMPLE_COLUMNS = {"id": "bigint", "unused": "string", "city": "string", "price": "double"}
+FEATURE_COLUMNS = {"id": "bigint", "city": "bigint", "cost": "float"}
+CONFIG = {
+    "features": [
+        {
+            "feature_name": "city",
+            "feature_type": "id_feature",
+            "expression": "user:city",
+            "hash_bucket_size": 100,
+            "value_dimension": 1,
+        },
+        {"feature_name": "cost", "feature_type": "raw_feature", "expression": "item:price"},
+    ],
+    "reserves": ["id"],
+}
+
+
+def samples(count, first=0):
+    ids = range(first, first + count)
+    cities, prices = [["abc", "1"][i % 2] for i in ids], [i / 2 for i in ids]
+    return {"id": ids, "unused": ["x"] * count, "city": cities, "price": prices}
+
+
+def features(count, first=0):
+    """What CONFIG makes of `samples`. PyFG puts "abc" and "1" in buckets 33 and 95."""
+    return [{"id": i, "city": [33, 95][i % 2], "cost": i / 2} for i in range(first, first + count)]

@@ -2,10 +2,12 @@
 
 import pyarrow as pa
 import pytest
-from maxcompute_data import COLUMNS, COMPRESSIONS, every_type, pyodps_read, pyodps_write
-from odps import errors
 from standin import framing
 from standin.protocol import Refusal
+
+from odps import errors
+
+from .data import COLUMNS, COMPRESSIONS, every_type, pyodps_read, pyodps_write
 
 MODERN_TYPES = {"odps.sql.type.system.odps2": "true", "odps.sql.decimal.odps2": "true"}
 

@@ -6,6 +6,7 @@ mod combine;
 mod combiner;
 mod combo;
 mod contract;
+mod custom;
 mod edit_distance;
 mod expr;
 mod id;
@@ -52,6 +53,7 @@ pub const OPERATORS: &[&Operator] = &[
     &regex_replace::OPERATOR,
     &bool_mask::OPERATOR,
     &slice::OPERATOR,
+    &custom::OPERATOR,
 ];
 
 /// PyFG's own custom operators, which are built in here, with how their libraries' names start.

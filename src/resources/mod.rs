@@ -73,12 +73,40 @@ impl Resources {
 
     /// One read, not a mapping: a file that is overwritten under a long run must not change buckets.
     pub(crate) fn read(&self, name: &str) -> Result<Bytes, String> {
+        self.read_at(name, |directory| Ok(directory.join(name)))
+    }
+
+    /// Reads a file from beside the config, or else from a directory `below` there, or else from
+    /// `elsewhere`. Wherever it was, it is known by `name` from then on.
+    pub(crate) fn search(
+        &self,
+        name: &str,
+        below: &str,
+        elsewhere: Option<&Path>,
+    ) -> Result<Bytes, String> {
+        self.read_at(name, |directory| {
+            let places = [Some(directory), Some(&directory.join(below)), elsewhere]
+                .map(|place| Some(place?.join(name)));
+            let mut places: Vec<PathBuf> = places.into_iter().flatten().collect();
+            places.dedup();
+            places.iter().find(|path| path.exists()).cloned().ok_or_else(|| {
+                let tried: Vec<_> = places.iter().map(|path| path.display().to_string()).collect();
+                format!("cannot find {name}; tried {}", tried.join(", "))
+            })
+        })
+    }
+
+    fn read_at(
+        &self,
+        name: &str,
+        locate: impl FnOnce(&Path) -> Result<PathBuf, String>,
+    ) -> Result<Bytes, String> {
         let mut loaded = self.loaded();
         if let Some(known) = loaded.files.get(name) {
             return Ok(known.clone());
         }
         let bytes = match &self.origin {
-            Origin::Directory(directory) => read_file(&directory.join(name), name)?,
+            Origin::Directory(directory) => read_file(&locate(directory)?, name)?,
             Origin::Memory(files) => files
                 .get(name)
                 .ok_or_else(|| format!("{name} is not among the files given"))?

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod conformance;
+mod custom;
 mod engine;
 mod models;
 mod support;

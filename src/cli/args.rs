@@ -2,9 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clap::{Args, ValueEnum};
 
+use super::terminal::say;
+use crate::inspect::Reading;
 use crate::{
     Binning, ColumnType, Config, EmptyRows, Job, Link, Options, Result, Selector, TextOptions,
 };
@@ -17,7 +21,7 @@ pub struct FeatureArgs {
     #[arg(long, value_name = "fg.json")]
     pub config: PathBuf,
     /// Only these features; `*` and `?` are wildcards
-    #[arg(long, value_name = "a,b,user_*", value_delimiter = ',')]
+    #[arg(long, visible_alias = "feature", value_name = "a,b,user_*", value_delimiter = ',')]
     features: Vec<String>,
     /// Write values as they are before binning
     #[arg(long, conflicts_with = "bucketize_only")]
@@ -80,6 +84,16 @@ pub struct ReadArgs {
 }
 
 impl ReadArgs {
+    pub fn reading(&self, path: PathBuf) -> Reading {
+        self.reading_until(Arc::default(), path)
+    }
+
+    /// For a command that has something to tidy up when it is interrupted.
+    pub fn reading_until(&self, cancel: Arc<AtomicBool>, path: PathBuf) -> Reading {
+        let link = Link::new(self.connections, cancel.clone(), |why| say(why));
+        Reading { path, partitions: self.partitions.clone(), text: self.text(), link, cancel }
+    }
+
     pub fn text(&self) -> TextOptions {
         let Self { delimiter, no_quoting, empty_rows, .. } = *self;
         TextOptions { delimiter, no_quoting, empty_rows, column_types: self.column_type.clone() }

@@ -1,7 +1,11 @@
 //! The `featgen` command: flags in, text out.
 
 mod args;
+mod check;
+mod completions;
+mod debug;
 mod run;
+mod schema;
 mod terminal;
 
 use std::ffi::OsString;
@@ -25,6 +29,10 @@ const INTERRUPTED: u8 = 130;
 #[command(name = "featgen", bin_name = "featgen", version)]
 enum Command {
     Run(run::Run),
+    Check(check::Check),
+    Schema(schema::Schema),
+    Debug(debug::Debug),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -32,6 +40,10 @@ impl Command {
     fn execute(self) -> Result<u8> {
         match self {
             Self::Run(run) => run.execute(),
+            Self::Check(check) => check.execute(),
+            Self::Schema(schema) => schema.execute(),
+            Self::Debug(debug) => debug.execute(),
+            Self::Completions(completions) => completions.execute(),
         }
     }
 }

@@ -7,13 +7,17 @@ use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use super::args::{FeatureArgs, LimitArgs, ReadArgs};
-use super::terminal::{count, say, visible};
+use super::terminal::{count, present, say, table, visible};
 use crate::{Compression, Event, Job, Options, Report, Result};
 
 const EXAMPLES: &str = "\
 Examples:
   featgen run --config fg.json --input clicks.csv --output features.parquet --column-type clicked=int32
-  featgen run --config fg.json --input logs --output features --partition ds=20240901..20240930 --resume";
+  featgen run --config fg.json --input logs --output features --partition ds=20240901..20240930 --resume
+  featgen run --config fg.json --input clicks.csv --output features.parquet --report report.html";
+
+/// How many features that look broken the summary names.
+const MOST_CONCERNS: usize = 10;
 
 /// Generate features for a file or for partitions of a table
 #[derive(Args)]
@@ -34,6 +38,12 @@ pub struct Run {
     /// Drop all of a directory OUT's partitions, once the new ones are ready
     #[arg(long)]
     force_delete_output_table: bool,
+    /// Write each feature's counts to a .json file, or with its distribution to an .html page
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     features: FeatureArgs,
     #[command(flatten)]
@@ -57,6 +67,7 @@ impl Run {
             memory_mb: self.limits.memory,
             connections: self.read.connections,
             batch_size: self.limits.batch_size,
+            report: self.report,
             cancel: super::interruption(),
             ..Job::new(self.features.load()?, self.input, self.output)
         };
@@ -64,8 +75,10 @@ impl Run {
         let bar = ProgressBar::no_length().with_style(style("{spinner} {msg}"));
         let outcome = job.run_observed(&|event| show(event, &bar));
         bar.finish_and_clear();
-        say(summary(&outcome?, &job));
-        Ok(0)
+        let report = outcome?;
+        say(summary(&report, &job));
+        concerns(&report).iter().for_each(say);
+        present(&report, self.json, |_| Vec::new()).map(|()| 0)
     }
 }
 
@@ -118,8 +131,8 @@ fn summary(report: &Report, job: &Job) -> String {
         [] | [_] => output.to_string(),
         _ => format!("{} of {output}", count(written.len() as u64, "partition")),
     };
-    let (rows, features) =
-        (count(report.rows, "row"), count(report.features.len() as u64, "feature"));
+    let features = report.features.iter().filter(|feature| !feature.stub).count();
+    let (rows, features) = (count(report.rows, "row"), count(features as u64, "feature"));
     let rate = HumanCount((report.rows as f64 / report.seconds) as u64);
     let skipped = if skipped > 0 {
         format!("; {} already up to date", count(skipped, "partition"))
@@ -130,4 +143,22 @@ fn summary(report: &Report, job: &Job) -> String {
         "Wrote {rows} of {features} to {place} in {:.2} s ({rate} rows/s){skipped}",
         report.seconds
     )
+}
+
+fn concerns(report: &Report) -> Vec<String> {
+    let features = report.features.iter();
+    let mut found: Vec<_> = features.filter_map(|f| Some((f, f.concern.as_ref()?))).collect();
+    found.sort_by_key(|(_, concern)| concern.kind);
+    let heading = match found.len() as u64 {
+        0 => return Vec::new(),
+        1 => "1 feature looks broken; `featgen debug` shows why:".to_owned(),
+        many => format!("{} look broken; `featgen debug` shows why:", count(many, "feature")),
+    };
+    let named = found.iter().take(MOST_CONCERNS);
+    let mut lines = vec![heading];
+    lines.extend(table("ll", named.map(|(f, concern)| [f.name.clone(), concern.message.clone()])));
+    if found.len() > MOST_CONCERNS {
+        lines.push(format!("  and {} more, which --report lists", found.len() - MOST_CONCERNS));
+    }
+    lines
 }

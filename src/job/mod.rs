@@ -1,8 +1,8 @@
 //! A run from one table into another: every check, then the rows, then publishing.
 
 pub(crate) mod flow;
-mod publish;
-mod report;
+pub(crate) mod publish;
+pub(crate) mod report;
 mod to_directory;
 mod to_file;
 mod to_tunnel;
@@ -13,7 +13,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use flow::{Limits, Totals};
-pub use report::{Event, FeatureReport, PartitionReport, Report};
+pub use report::{
+    Bar, Concern, ConcernKind, Distribution, Event, FeatureReport, PartitionReport, Report,
+};
+use report::{Distributions, ReportFile};
 
 use crate::table::{
     Compression, Effort, Input, Link, Location, Selector, Sink, Source, TextOptions,
@@ -48,6 +51,8 @@ pub struct Job {
     pub connections: usize,
     /// The most rows in a batch.
     pub batch_size: Option<usize>,
+    /// A file for the report: `.json`, or `.html` for a page that also shows distributions.
+    pub report: Option<PathBuf>,
     /// Setting this stops the job soon, with nothing half written.
     pub cancel: Arc<AtomicBool>,
 }
@@ -71,6 +76,7 @@ impl Job {
             memory_mb: Self::DEFAULT_MEMORY_MB,
             connections: Link::DEFAULT_CONNECTIONS,
             batch_size: None,
+            report: None,
             cancel: Arc::default(),
         }
     }
@@ -86,21 +92,24 @@ impl Job {
         let pipeline = &Pipeline::new(&self.config, self.options.clone())?;
         pipeline.warnings().iter().for_each(|warning| observe(Event::Warning(warning)));
         let output = Location::output(&self.output)?;
+        let file = self.report.as_ref().map(|path| ReportFile::prepare(self, path)).transpose()?;
+        let page = file.as_ref().filter(|file| file.is_page);
+        let distributions = page.map(|_| Distributions::new(pipeline.features().len()));
+        let distributions = distributions.as_ref();
         observe(Event::Opening);
         let effort = Effort { threads: self.options.thread_count(), cancel: Some(&self.cancel) };
-        let mut run = Run { job: self, pipeline, effort, observe, totals: Totals::default() };
+        let totals = Totals::default();
+        let mut run = Run { job: self, pipeline, effort, observe, totals, distributions };
         let partitions = run.linked(|run, link| run.write(output, link))?;
-        let counts = run.totals.counts.into_iter().chain(std::iter::repeat_with(Default::default));
-        let written = pipeline.features().iter().zip(counts).filter(|(feature, _)| feature.written);
-        Ok(Report {
+        let report = Report {
+            featgen: env!("CARGO_PKG_VERSION"),
             rows: run.totals.rows,
             seconds: start.elapsed().as_secs_f64(),
             partitions,
-            features: written
-                .map(|(feature, counts)| FeatureReport { name: feature.name.clone(), counts })
-                .collect(),
+            features: FeatureReport::all(pipeline, run.totals.counts, distributions),
             warnings: pipeline.warnings().to_vec(),
-        })
+        };
+        file.map_or(Ok(()), |file| file.write(&report)).map(|()| report)
     }
 }
 
@@ -111,6 +120,7 @@ struct Run<'a> {
     effort: Effort<'a>,
     observe: &'a (dyn Fn(Event) + Sync),
     totals: Totals,
+    distributions: Option<&'a Distributions>,
 }
 
 impl Run<'_> {
@@ -141,12 +151,15 @@ impl Run<'_> {
     /// Computes all of a source into a sink, and gives the number of rows.
     fn pour(&mut self, source: &dyn Source, sink: Sink) -> Result<u64> {
         let observe = self.observe;
+        let (plan, distributions) = (self.pipeline.bind(&source.schema())?, self.distributions);
+        let watch = distributions.map(|all| move |at: usize, array: &_| all.add(&plan.columns()[at], array));
+        let sketches = distributions.map_or(0, Distributions::memory);
         let limits = Limits {
             threads: self.effort.threads,
-            memory: self.job.memory_mb.saturating_mul(1 << 20),
+            memory: self.job.memory_mb.saturating_mul(1 << 20).saturating_sub(sketches),
             batch_rows: self.job.batch_size,
             cancel: self.effort.cancel,
-            watch: None,
+            watch: watch.as_ref().map(|watch| watch as _),
             progress: Some(&|rows| observe(Event::Rows(rows))),
         };
         let totals = flow::run(self.pipeline, source, sink, &limits)?;

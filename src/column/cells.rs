@@ -108,9 +108,22 @@ impl<'a> Cells<'a> {
 
     /// Without the missing values. Bad ones stay, to be judged later.
     pub fn without_missing(&self) -> Self {
-        if self.states.is_none() {
-            let keep = |at| !self.values.is_blank(at);
-            return if self.values.has_blanks() { self.retain(keep) } else { self.clone() };
+        match (&self.states, &self.lane, &self.values) {
+            (None, _, values) if !values.has_blanks() => return self.clone(),
+            // Null texts are in every table, so they get a pass of their own, with no branch.
+            (None, None, Values::Text(texts)) => {
+                let (mut kept, mut count) = (vec![""; texts.len()], 0);
+                let ends = texts.iter().map(|&text| {
+                    kept[count] = text;
+                    count += usize::from(!text.is_empty());
+                    count as u32
+                });
+                let ends =
+                    Offsets::Varied(std::iter::once(0).chain(ends).collect::<Vec<_>>().into());
+                kept.truncate(count);
+                return Self { plain: self.plain, ..Self::new(kept, ends.within(&self.offsets)) };
+            }
+            _ => {}
         }
         let mut kept = self.retain(|at| match self.state(at) {
             State::Present => !self.values.is_blank(at),
@@ -137,14 +150,10 @@ impl<'a> Cells<'a> {
 
     /// The first value of each cell, or a blank one.
     pub fn firsts(&self) -> Values<'a> {
-        if self.offsets.is_single() {
-            return self.values.clone();
+        match &self.offsets {
+            Offsets::Single(_) => self.values.clone(),
+            Offsets::Varied(ends) => self.values.firsts(ends, None),
         }
-        let blank = self.values.len();
-        let first =
-            |range: std::ops::Range<usize>| if range.is_empty() { blank } else { range.start };
-        let positions: Vec<u32> = self.offsets.ranges().map(|range| first(range) as u32).collect();
-        self.values.with_blank().take(&positions)
     }
 
     /// One more cell at the end, an empty one.

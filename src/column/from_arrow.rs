@@ -1,7 +1,6 @@
 //! The door from Arrow: every layout becomes a [`Column`], and no text is copied.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
@@ -14,6 +13,7 @@ use arrow_schema::{DataType, TimeUnit};
 use bumpalo::Bump;
 use chrono::DateTime;
 
+use super::rows::{NULL, Rows};
 use super::scan::is_plain;
 use super::{Cells, Column, Index, Offsets, Values};
 
@@ -22,44 +22,6 @@ const SECONDS_A_DAY: i64 = 86_400;
 const SHORTEST_RUN_TEXT: usize = 16;
 /// How many rows show whether a column repeats in runs.
 const RUN_SAMPLE: usize = 128;
-
-/// Which rows of an array to read.
-enum Rows {
-    Range(Range<usize>),
-    /// [`NULL`] stands for a null.
-    Listed(Vec<usize>),
-}
-
-const NULL: usize = usize::MAX;
-
-impl Rows {
-    /// `value` of each row that is not null, and `null` for the others.
-    #[inline]
-    fn map<T: Clone>(
-        &self,
-        array: &dyn Array,
-        null: T,
-        mut value: impl FnMut(usize) -> T,
-    ) -> Vec<T> {
-        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
-        let mut checked = |row: usize| {
-            let valid = row != NULL && nulls.is_none_or(|nulls| nulls.is_valid(row));
-            if valid { value(row) } else { null.clone() }
-        };
-        match self {
-            Self::Range(range) if nulls.is_none() => range.clone().map(value).collect(),
-            Self::Range(range) => range.clone().map(checked).collect(),
-            Self::Listed(rows) => rows.iter().map(|&row| checked(row)).collect(),
-        }
-    }
-
-    fn len(&self) -> usize {
-        match self {
-            Self::Range(range) => range.len(),
-            Self::Listed(rows) => rows.len(),
-        }
-    }
-}
 
 /// The choices to be made on the way in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -91,8 +53,7 @@ impl Door {
     }
 
     fn rows<'a>(self, array: &'a dyn Array, rows: &Rows, arena: &'a Bump) -> Column<'a> {
-        let list = |items: &'a dyn Array, ranges: Vec<Range<usize>>| {
-            let (item_rows, offsets) = children(ranges);
+        let list = |items: &'a dyn Array, (item_rows, offsets): (Rows, Offsets)| {
             let cells = self.rows(items, &item_rows, arena).cells;
             if is_grouped(items.data_type()) {
                 Column::sequence(cells, offsets)
@@ -100,34 +61,28 @@ impl Door {
                 cells.padded().regrouped(offsets).into()
             }
         };
-        macro_rules! list {
-            ($lists:expr, |$row:ident, $array:ident| $start:expr, $length:expr) => {{
-                let $array = $lists;
-                let range = |$row: usize| $start as usize..($start + $length) as usize;
-                list($array.values(), rows.map(array, 0..0, range))
-            }};
-            ($lists:expr) => {
-                list!($lists, |row, a| a.value_offsets()[row], a.value_length(row))
-            };
-        }
         match array.data_type() {
-            DataType::List(_) => list!(array.as_list::<i32>()),
-            DataType::LargeList(_) => list!(array.as_list::<i64>()),
+            DataType::List(_) => {
+                let lists = array.as_list::<i32>();
+                list(lists.values(), rows.within(array, lists.value_offsets()))
+            }
+            DataType::LargeList(_) => {
+                let lists = array.as_list::<i64>();
+                list(lists.values(), rows.within(array, lists.value_offsets()))
+            }
             DataType::ListView(_) => {
-                list!(array.as_list_view::<i32>(), |row, a| a.value_offset(row), a.value_size(row))
+                list(array.as_list_view::<i32>().values(), rows.viewed::<i32>(array))
             }
             DataType::LargeListView(_) => {
-                list!(array.as_list_view::<i64>(), |row, a| a.value_offset(row), a.value_size(row))
+                list(array.as_list_view::<i64>().values(), rows.viewed::<i64>(array))
             }
-            DataType::FixedSizeList(_, size) => {
-                list!(array.as_fixed_size_list(), |row, a| (row * *size as usize), *size as usize)
+            &DataType::FixedSizeList(_, size) => {
+                let range = |row: usize| row * size as usize..(row + 1) * size as usize;
+                list(array.as_fixed_size_list().values(), rows.children(array, range))
             }
             DataType::Map(..) => {
                 let map = array.as_map();
-                let ends = map.value_offsets();
-                let ranges =
-                    rows.map(array, 0..0, |row| ends[row] as usize..ends[row + 1] as usize);
-                let (entries, offsets) = children(ranges);
+                let (entries, offsets) = rows.within(array, map.value_offsets());
                 let keys = Self { seconds: false, ..self }.rows(map.keys(), &entries, arena).cells;
                 let lane = self.rows(map.values(), &entries, arena).cells;
                 keys.padded().regrouped(offsets).with_lane(lane).into()
@@ -224,20 +179,6 @@ fn is_grouped(data_type: &DataType) -> bool {
     super::Shape::of(data_type).is_some_and(|shape| shape.depth > 0 || shape.lane.is_some())
 }
 
-/// The rows of a child array that the ranges cover, and how they group.
-fn children(ranges: Vec<Range<usize>>) -> (Rows, Offsets) {
-    let offsets = Offsets::from_lengths(ranges.iter().map(Range::len));
-    let start = ranges.iter().find(|range| !range.is_empty()).map_or(0, |range| range.start);
-    let in_place = |(group, range): (usize, &Range<usize>)| {
-        range.is_empty() | (range.start == start + offsets.start(group))
-    };
-    if ranges.iter().enumerate().all(in_place) {
-        (Rows::Range(start..start + offsets.total()), offsets)
-    } else {
-        (Rows::Listed(ranges.into_iter().flatten().collect()), offsets)
-    }
-}
-
 fn dictionary_index(array: &dyn Array, null: u32) -> Index {
     downcast_dictionary_array! {
         array => {
@@ -280,9 +221,7 @@ fn strings<'a, O: OffsetSizeTrait>(array: &'a GenericStringArray<O>, rows: &Rows
     let cells = Cells::single(rows.map(array, "", |row| array.value(row)));
     let Rows::Range(range) = rows else { return cells };
     let [start, end] = [range.start, range.end].map(|row| array.value_offsets()[row].as_usize());
-    // Long texts are maps or sequences, whose readers would only pay for the check.
-    let short = end - start < SHORTEST_RUN_TEXT * 4 * range.len();
-    Cells { plain: short && is_plain(&array.value_data()[start..end]), ..cells }
+    Cells { plain: is_plain(&array.value_data()[start..end]), ..cells }
 }
 
 fn numbers<'a, T: ArrowPrimitiveType, N: Clone>(

@@ -39,6 +39,12 @@ impl Fault<'_> {
         let more = if quote.len() < self.text.len() { "..." } else { "" };
         match (self.mark, parse_double(self.text)) {
             (Mark::REFUSED, _) => self.text.to_owned(),
+            (_, Err(State::Bad(text)))
+                if text.contains(',') && parse_double(&text.replace([',', '.'], "")).is_ok() =>
+            {
+                let advice = "write a number with a decimal point and no commas, or set `separator` if it is a list";
+                format!("{quote:?}{more} is not a number; {advice}")
+            }
             (_, Err(State::Bad(_))) => format!("{quote:?}{more} is not a number"),
             _ => format!("{quote}{more} does not fit the integer type"),
         }

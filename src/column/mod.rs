@@ -10,6 +10,7 @@ mod marks;
 pub mod number;
 mod offsets;
 mod read;
+mod rows;
 pub mod scan;
 mod sequence;
 mod shape;

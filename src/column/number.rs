@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use super::State;
-use super::scan::trim;
+use super::scan::{short_word, trim};
 
 const NULL_SPELLINGS: [&str; 6] = ["", "\\N", "null", "none", "na", "n/a"];
 const MOST_DECIMALS: usize = 6;
@@ -13,6 +13,40 @@ pub const EXACT_LIMIT: f64 = (1u64 << 53) as f64;
 /// The number that a text spells, or why there is none.
 #[inline]
 pub fn parse_double(text: &str) -> Result<f64, State<'_>> {
+    parse_short(text.as_bytes()).map_or_else(|| parse_long(text), Ok)
+}
+
+/// One to eight digits, one of which may be a point, all at once in a word. Most numbers in maps and
+/// sequences are such, and a loop over their digits would end unpredictably.
+#[inline]
+fn parse_short(bytes: &[u8]) -> Option<f64> {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    const POINT: u64 = (b'.' ^ b'0') as u64;
+    if !(1..=8).contains(&bytes.len()) {
+        return None;
+    }
+    let word = (short_word(bytes) ^ (EACH * u64::from(b'0'))) << (8 * (8 - bytes.len()));
+    // A 1 in the first byte that has the bit by which a point differs from every digit.
+    let points = (word >> 4) & EACH;
+    let point = points & points.wrapping_neg();
+    let digits = word ^ (point * POINT);
+    let above_nine = (digits.wrapping_add(EACH * (0x7f - 9)) | digits) & (EACH * 0x80);
+    if (above_nine | (digits & (point * 0xff)) != 0) | (bytes == b".") {
+        return None;
+    }
+    let whole = point.saturating_sub(1);
+    let digits = (digits & !whole) | (digits & whole) << 8;
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let number = (fours as u32) * 10_000 + (fours >> 32) as u32;
+    // Both are exact, so the quotient is rounded correctly.
+    Some(
+        f64::from(number)
+            / [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7][point.leading_zeros() as usize / 8 % 8],
+    )
+}
+
+fn parse_long(text: &str) -> Result<f64, State<'_>> {
     match fast_float2::parse::<f64, _>(text) {
         Ok(number) if !number.is_nan() => Ok(number),
         _ => parse_unusual(text),
@@ -105,6 +139,19 @@ mod tests {
         }
         assert_eq!(text(0.1f32, true), "0.1");
         assert_eq!(text(1.5e-9, false), "0.0000000015");
+    }
+
+    #[test]
+    fn short_numbers_parse_as_long_ones_do() {
+        let (mut random, alphabet) =
+            (fastrand::Rng::with_seed(4), b"01234567890123456789..../:-+e \x1e!&\0");
+        for _ in 0..100_000 {
+            let text: String = (0..random.usize(..10))
+                .map(|_| char::from(alphabet[random.usize(..alphabet.len())]))
+                .collect();
+            assert_eq!(parse_double(&text), parse_long(&text), "{text:?}");
+        }
+        assert_eq!(parse_short(b"1234.567"), Some(1234.567));
     }
 
     #[test]

@@ -91,7 +91,9 @@ impl Read {
             _ => cells.clone(),
         };
         if self.want == Want::Numbers {
-            cells = if self.positions { cells } else { cells.without_missing() }.to_numbers();
+            // A value that is alone in its cell holds no position for another.
+            let has_positions = self.positions && cells.offsets.longest() > 1;
+            cells = if has_positions { cells } else { cells.without_missing() }.to_numbers();
         }
         cells = if self.positions { keep_positions(cells) } else { cells.without_missing() };
         if self.want == Want::Text { cells.to_text(context) } else { cells }

@@ -1,6 +1,8 @@
 //! Finding separators and keys in short texts, sixteen bytes at a time. Pieces here are a few
 //! bytes long, so one comparison finds several, where `memchr` would start again for each.
 
+use std::hint::select_unpredictable;
+
 use wide::u8x16;
 
 use super::GROUP_SEPARATOR;
@@ -20,10 +22,64 @@ fn is_space(byte: u8) -> bool {
 
 #[inline]
 pub fn trim(text: &str) -> &str {
-    match text.as_bytes() {
-        [first, .., last] if *first > b' ' && *last > b' ' => text,
+    match (text.as_bytes().first(), text.as_bytes().last()) {
+        (Some(b'!'..), Some(b'!'..)) => text,
         _ => text.trim_matches(|c: char| c.is_ascii() && is_space(c as u8)),
     }
+}
+
+/// The lines of a file, whose ends may also be those of old Macs, which Excel still writes.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let end = if text.contains('\n') { '\n' } else { '\r' };
+    text.split_terminator(end).map(|line| line.strip_suffix('\r').unwrap_or(line))
+}
+
+/// At most eight bytes as a little-endian word. Their number cannot be predicted, so nothing
+/// branches on it: the loads overlap, and those that would not fit read zeros.
+#[inline]
+pub fn short_word(bytes: &[u8]) -> u64 {
+    let at_least = |length: usize| select_unpredictable(bytes.len() >= length, bytes, &[0; 4][..]);
+    let (long, short) = (at_least(4), at_least(1));
+    let four = |at: usize| {
+        u64::from(u32::from_le_bytes(*long[at..].first_chunk().expect("there are four")))
+            << (8 * at)
+    };
+    let one = |at: usize| u64::from(short[at]) << (8 * at);
+    four(0) | four(long.len() - 4) | one(0) | one(short.len() / 2) | one(short.len() - 1)
+}
+
+/// Equality that spares short texts a call.
+#[inline]
+pub fn same(a: &str, b: &str) -> bool {
+    match a.len() {
+        length if length != b.len() => false,
+        ..=8 => short_word(a.as_bytes()) == short_word(b.as_bytes()),
+        _ => a == b,
+    }
+}
+
+/// The first position from `from` on of the byte `a` or `b`.
+#[inline]
+pub fn find(bytes: &[u8], mut from: usize, a: u8, b: u8) -> Option<usize> {
+    let Some(last) = bytes.len().checked_sub(LANES) else {
+        return (from..bytes.len()).find(|&at| (bytes[at] == a) | (bytes[at] == b));
+    };
+    while from < bytes.len() {
+        let hits = hits(bytes, from, last, u8x16::splat(a), u8x16::splat(b));
+        if hits != 0 {
+            return Some(from + hits.trailing_zeros() as usize);
+        }
+        from += LANES;
+    }
+    None
+}
+
+/// A bit for each of the bytes from `from` on that is `a` or `b`. The `last` block overlaps the one
+/// before it.
+#[inline]
+fn hits(bytes: &[u8], from: usize, last: usize, a: u8x16, b: u8x16) -> u32 {
+    let block = load(bytes, from.min(last));
+    (block.simd_eq(a) | block.simd_eq(b)).to_bitmask() >> (from - from.min(last))
 }
 
 /// Whether the text has neither white space nor a control character.
@@ -46,11 +102,7 @@ fn each_position(bytes: &[u8], a: u8, b: u8, mut found: impl FnMut(usize)) {
     for start in (0..bytes.len()).step_by(4 * LANES) {
         let mut mask = 0;
         for from in (start..bytes.len().min(start + 4 * LANES)).step_by(LANES) {
-            // The last block overlaps the one before it.
-            let at = from.min(last);
-            let block = load(bytes, at);
-            let hits = (block.simd_eq(a) | block.simd_eq(b)).to_bitmask() >> (from - at);
-            mask |= u64::from(hits) << (from - start);
+            mask |= u64::from(hits(bytes, from, last, a, b)) << (from - start);
         }
         each_bit(mask, |bit| found(start + bit));
     }
@@ -117,40 +169,49 @@ impl<'d> Delimiter<'d> {
 
     /// The piece that holds the byte at `at`. The delimiter is one character.
     #[inline]
-    pub fn piece_around(self, text: &str, at: usize) -> std::ops::Range<usize> {
-        let bytes = text.as_bytes();
-        let after = |from| self.width_at(bytes, from).map(|width| from + width);
-        let start = (0..at).rev().find_map(after).unwrap_or(0);
-        let (first, other) =
-            (self.text.as_bytes()[0], self.other.unwrap_or(self.text.as_bytes()[0]));
-        let mut ends = memchr::memchr2_iter(first, other, &bytes[at..]).map(|end| at + end);
-        let end = ends.find(|&end| self.width_at(bytes, end).is_some()).unwrap_or(bytes.len());
-        start.min(end)..end
+    pub fn piece_around(self, bytes: &[u8], at: usize) -> std::ops::Range<usize> {
+        let start =
+            (0..at).rev().find_map(|from| Some(from + self.width_at(bytes, from)?)).unwrap_or(0);
+        let first = self.text.as_bytes()[0];
+        let mut end = at;
+        while let Some(found) = find(bytes, end, first, self.other.unwrap_or(first)) {
+            if self.width_at(bytes, found).is_some() {
+                return start.min(found)..found;
+            }
+            end = found + 1;
+        }
+        start..bytes.len()
     }
 }
 
-/// The last position at which `key` might stand, followed by `mark` or by white space. Only the
-/// key's first and last bytes are compared: the caller checks what it finds. `key` is not empty.
+/// The last position at which `key` might stand, followed by `mark` or by white space. Only three of
+/// the key's bytes are compared: the caller checks what it finds. `key` is not empty.
 #[inline]
 pub fn rfind_key(bytes: &[u8], key: &[u8], mark: u8) -> Option<usize> {
-    let (length, first, last) = (key.len(), key[0], key[key.len() - 1]);
-    let mut end = bytes.len().checked_sub(length)?;
-    if end < LANES {
-        let ends_key = |byte| (byte == mark) | (byte <= b' ');
-        let fits = |&at: &usize| {
-            (bytes[at] == first) & (bytes[at + length - 1] == last) & ends_key(bytes[at + length])
-        };
-        return (0..end).rfind(fits);
+    let places = bytes.len().checked_sub(key.len())?;
+    // Ids tend to differ in their last digits.
+    let compared = [0, key.len().saturating_sub(2), key.len() - 1];
+    let (shifted, next) =
+        (compared.map(|at| &bytes[at..][..places]), &bytes[key.len()..][..places]);
+    let wanted = compared.map(|at| key[at]);
+    if places < LANES {
+        let ends_key = |at: usize| (next[at] == mark) | (next[at] <= b' ');
+        return (0..places).rfind(|&at| {
+            (shifted[0][at] == wanted[0]) & (shifted[2][at] == wanted[2]) & ends_key(at)
+        });
     }
-    let [first, last, mark, space] = [first, last, mark, b' '].map(u8x16::splat);
+    let (wanted, mark, space) = (wanted.map(u8x16::splat), u8x16::splat(mark), u8x16::splat(b' '));
+    let hits = |at: usize| {
+        let (next, same) = (load(next, at), |n: usize| load(shifted[n], at).simd_eq(wanted[n]));
+        (same(0) & same(1) & same(2) & (next.simd_eq(mark) | next.min(space).simd_eq(next)))
+            .to_bitmask()
+    };
+    let mut end = places;
     while end > 0 {
-        // The first block overlaps the one after it, which had no hit.
-        end = end.saturating_sub(LANES);
-        let next = load(bytes, end + length);
-        let ends_key = next.simd_eq(mark) | next.min(space).simd_eq(next);
-        let same_ends =
-            load(bytes, end).simd_eq(first) & load(bytes, end + length - 1).simd_eq(last);
-        if let Some(bit) = (same_ends & ends_key).to_bitmask().checked_ilog2() {
+        // At the start blocks overlap, which repeats a hit or a miss and so changes nothing.
+        let high = end.saturating_sub(LANES);
+        end = high.saturating_sub(LANES);
+        if let Some(bit) = (hits(high) << (high - end) | hits(end)).checked_ilog2() {
             return Some(end + bit as usize);
         }
     }
@@ -160,6 +221,23 @@ pub fn rfind_key(bytes: &[u8], key: &[u8], mark: u8) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn short_words_are_padded_with_zeros() {
+        for length in 0..=8 {
+            assert_eq!(
+                short_word(&b"\xff2345678"[..length]).to_le_bytes()[..],
+                [&b"\xff2345678"[..length], &[0; 8][length..]].concat()
+            );
+        }
+    }
+
+    #[test]
+    fn lines_end_in_any_of_the_three_ways() {
+        for text in ["a\n\nb c", "a\r\n\r\nb c\r\n", "a\r\rb c\r"] {
+            assert_eq!(Vec::from_iter(lines(text)), ["a", "", "b c"]);
+        }
+    }
 
     #[test]
     fn splitting_agrees_with_the_standard_library() {

@@ -14,8 +14,8 @@ pub struct Elements {
 }
 
 impl Elements {
-    pub fn unlimited(self) -> Self {
-        Self { limit: usize::MAX, at_least_one: false, ..self }
+    pub fn all(delimiter: &str) -> Self {
+        Self { delimiter: delimiter.to_owned(), limit: usize::MAX, at_least_one: false }
     }
 
     pub fn of<'a>(&self, column: &Column<'a>, shape: &Shape) -> Column<'a> {
@@ -61,11 +61,15 @@ impl Elements {
         let texts = cells.firsts();
         let delimiter = Delimiter::exactly(&self.delimiter);
         let (mut pieces, mut shortened) = (CellsBuilder::new(cells.len()), Vec::new());
+        // A guess that spares most of the copying of a growing vector.
+        pieces
+            .values
+            .reserve(texts.texts().iter().map(|text| (text.len() / 4).min(self.limit)).sum());
         let mut plain = true;
         for (row, text) in texts.texts().iter().enumerate() {
             let start = pieces.values.len();
             if !text.is_empty() || self.at_least_one {
-                plain = plain && is_plain(text.as_bytes());
+                plain = plain && (cells.plain || is_plain(text.as_bytes()));
                 delimiter.split(text, |piece| pieces.push(piece));
             }
             if pieces.values.len() - start > self.limit {

@@ -2,29 +2,55 @@
 
 use std::sync::Arc;
 
+use arrow_array::builder::StringBuilder;
 use arrow_array::{
-    ArrayRef, BinaryArray, Float32Array, Float64Array, Int32Array, Int64Array, ListArray, MapArray,
-    StringArray, StructArray,
+    ArrayRef, BinaryArray, DictionaryArray, Float32Array, Float64Array, Int32Array, Int64Array,
+    ListArray, MapArray, StringArray, StructArray, UInt32Array,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
+use arrow_select::take::take;
 
 use super::{Cells, Column, Offsets, Values};
+
+/// From this many texts on, copying a row at once beats copying each.
+const LONG_LIST: usize = 4;
 
 impl Column<'_> {
     /// The array of a [`super::Layout`]'s type. The caller has checked [`Self::dense_bytes_over`]
     /// against Arrow's 32-bit offsets.
     pub fn to_arrow(&self, data_type: &DataType) -> ArrayRef {
-        if let (Some(index), false) = (&self.index, data_type.is_nested()) {
-            return scalars(&self.cells, Some(index), data_type);
-        }
-        let Self { cells: dense, steps, .. } = self.dense();
-        match (steps, data_type) {
-            (Some(steps), DataType::List(item)) => {
-                let elements = cells(&dense, item.data_type());
-                Arc::new(ListArray::new(item.clone(), offsets(&steps), elements, None))
+        let is_long = self.cells.values.len() >= LONG_LIST * self.distinct_rows();
+        match &self.index {
+            Some(index) if !data_type.is_nested() => scalars(&self.cells, Some(index), data_type),
+            Some(index) if is_long && self.cells.values.is_text() => {
+                let rows = UInt32Array::new(index.clone(), None);
+                take(&self.distinct(data_type), &rows, None).expect("the size was checked")
             }
-            _ => cells(&dense, data_type),
+            _ => self.dense().distinct(data_type),
+        }
+    }
+
+    /// The same, but text and lists with an index come as a dictionary.
+    pub fn to_arrow_with_repeats(&self, data_type: &DataType) -> ArrayRef {
+        match self.index.as_ref().filter(|_| data_type.is_nested() || *data_type == DataType::Utf8)
+        {
+            Some(index) => Arc::new(DictionaryArray::new(
+                UInt32Array::new(index.clone(), None),
+                self.distinct(data_type),
+            )),
+            None => self.to_arrow(data_type),
+        }
+    }
+
+    /// The array of the distinct rows.
+    fn distinct(&self, data_type: &DataType) -> ArrayRef {
+        match (&self.steps, data_type) {
+            (Some(steps), DataType::List(item)) => {
+                let elements = cells(&self.cells, item.data_type());
+                Arc::new(ListArray::new(item.clone(), offsets(steps), elements, None))
+            }
+            _ => cells(&self.cells, data_type),
         }
     }
 }
@@ -81,8 +107,15 @@ fn values(values: &Values, nulls: Option<NullBuffer>, data_type: &DataType) -> A
             Arc::new(BinaryArray::new(ends, bytes, nulls))
         }
         (Values::Text(texts), _) => {
-            let ends = OffsetBuffer::from_lengths(texts.iter().map(|text| text.len()));
-            Arc::new(StringArray::new(ends, texts.concat().into_bytes().into(), nulls))
+            let mut builder = StringBuilder::with_capacity(
+                texts.len(),
+                texts.iter().map(|text| text.len()).sum(),
+            );
+            texts.iter().for_each(|text| builder.append_value(text));
+            let (ends, bytes, _) = builder.finish().into_parts();
+            // SAFETY: these are a valid array's parts, and `nulls` has a bit for each text. Checking
+            // the UTF-8 again would cost a third as much as the copy.
+            Arc::new(unsafe { StringArray::new_unchecked(ends, bytes, nulls) })
         }
     }
 }

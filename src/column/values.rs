@@ -1,5 +1,6 @@
 //! A flat run of values of one type.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -86,14 +87,44 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// These values and then a zero, or an empty text.
-    pub fn with_blank(&self) -> Self {
-        map_values!(self, |values| [&values[..], &[Default::default()]].concat())
-    }
-
     /// These values and then a zero.
     pub fn with_zero(&self) -> Self {
-        if self.is_text() { self.chain(&vec!["0"].into()) } else { self.with_blank() }
+        match self {
+            Self::Text(_) => self.chain(&vec!["0"].into()),
+            numbers => map_values!(numbers, |values| [&values[..], &[Default::default()]].concat()),
+        }
+    }
+
+    /// The first value of each group that these ends make. An empty one gets the first value of
+    /// `fallback`, or else a zero or an empty text.
+    pub fn firsts(&self, ends: &[u32], fallback: Option<&Self>) -> Self {
+        fn firsts<T: Copy + Default>(values: &[T], ends: &[u32], fallback: Option<&T>) -> Vec<T> {
+            let fallback = fallback.copied().unwrap_or_default();
+            let first = |(&start, &end): (&u32, &u32)| {
+                *select_unpredictable(
+                    start < end,
+                    values.get(start as usize).unwrap_or(&fallback),
+                    &fallback,
+                )
+            };
+            ends.iter().zip(&ends[1..]).map(first).collect()
+        }
+        match (self, fallback) {
+            (Self::Int(values), Some(Self::Int(fallback))) => {
+                firsts(values, ends, fallback.first()).into()
+            }
+            (Self::Float(values), Some(Self::Float(fallback))) => {
+                firsts(values, ends, fallback.first()).into()
+            }
+            (Self::Double(values), Some(Self::Double(fallback))) => {
+                firsts(values, ends, fallback.first()).into()
+            }
+            (Self::Text(values), Some(Self::Text(fallback))) => {
+                firsts(values, ends, fallback.first()).into()
+            }
+            (_, Some(_)) => unreachable!("the fallback has the values' type"),
+            (_, None) => map_values!(self, |values| firsts(values, ends, None)),
+        }
     }
 
     /// Whether the value stands for no value: an empty text or a NaN.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::farm::{city_hash64, fingerprint64};
+use super::murmur::murmur;
 use crate::column::number::truncate;
 use crate::column::{Cells, Content, Context, Mark, Marks, ValueType, Values};
 use crate::config::{Form, HashFunction, Key, Keys, parse};
@@ -36,8 +37,6 @@ pub const DEFAULT_BUCKET: Key = Key::new(
 
 /// The older dialect's spelling, the only binning that its FG did not leave to the trainer.
 const OLD_BOUNDARIES: &str = "bucketize_boundaries";
-/// What libstdc++ seeds `std::hash` with.
-const STANDARD_SEED: u64 = 0xc70f_6907;
 /// Up to this many buckets, a column of them compresses as small integers do.
 const FEW_BUCKETS: u64 = 1 << 12;
 
@@ -215,7 +214,6 @@ fn hashes<'a>(
     fn each<T: Copy>(values: &[T], modulus: Modulus, hash: impl Fn(T) -> u64) -> Vec<i64> {
         values.iter().map(|&value| modulus.of(hash(value)) as i64).collect()
     }
-    let murmur = |bytes: &[u8]| murmur2::murmur64a(bytes, STANDARD_SEED);
     let of_text = |hash: fn(&[u8]) -> u64| {
         each(cells.to_text(context).values.texts(), modulus, |text| hash(text.as_bytes()))
     };

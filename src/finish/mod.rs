@@ -2,6 +2,7 @@
 
 mod bins;
 mod farm;
+mod murmur;
 mod normalizer;
 mod settle;
 pub mod weights;

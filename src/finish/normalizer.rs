@@ -1,5 +1,7 @@
 //! The `normalizer` key: a function applied to each number of a result.
 
+use std::sync::LazyLock;
+
 use crate::column::{Cells, Offsets, Values};
 use crate::config::{Form, Key, Keys, suggestion};
 use crate::expr::{Formula, Vectors};
@@ -106,9 +108,11 @@ impl Normalizer {
         let x = cells.values.doubles();
         cells.with_values(Values::Double(match *self {
             Self::Linear(linear) => x.iter().map(|&x| linear.apply(x)).collect(),
-            Self::Log10 { threshold, default } => {
-                x.iter().map(|&x| if x > threshold { x.log10() } else { default }).collect()
-            }
+            Self::Log10 { threshold, default } => x
+                .iter()
+                .zip(logarithms(&x))
+                .map(|(&x, log)| if x > threshold { log } else { default })
+                .collect(),
             Self::Bounded { floor, add, ceiling, log, score } => {
                 let bounded = x.iter().map(|&x| (x.max(floor) + add).min(ceiling));
                 bounded.map(|y| score.apply(if log { y.ln() } else { y })).collect()
@@ -125,6 +129,23 @@ impl Normalizer {
             }
         }))
     }
+}
+
+/// Most values are small counts, whose logarithms are looked up; the others are computed after them.
+fn logarithms(values: &[f64]) -> Vec<f64> {
+    const COUNTS: usize = 2048;
+    static KNOWN: LazyLock<[f64; COUNTS]> =
+        LazyLock::new(|| std::array::from_fn(|count| (count as f64).log10()));
+    let (known, mut others, mut found) = (&*KNOWN, vec![0; values.len()], 0);
+    let look_up = |(at, &value): (usize, &f64)| {
+        let count = value as i32 as usize % COUNTS;
+        others[found] = at as u32;
+        found += usize::from(count as f64 != value);
+        known[count]
+    };
+    let mut logarithms: Vec<f64> = values.iter().enumerate().map(look_up).collect();
+    others[..found].iter().for_each(|&at| logarithms[at as usize] = values[at as usize].log10());
+    logarithms
 }
 
 /// The `name=value` pairs. A formula holds commas, so `expr` takes the rest of the text.
@@ -148,6 +169,12 @@ fn pairs(text: &str) -> Result<Vec<(&str, &str)>, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn logarithms_are_those_of_the_standard_library() {
+        let values = [0.0, 1.0, 1.5, 1000.0, 2047.0, 2048.0, 2049.0, 1e300, f64::INFINITY];
+        assert_eq!(logarithms(&values), values.map(f64::log10));
+    }
 
     #[test]
     fn random_texts_parse_or_say_why_not() {

@@ -33,15 +33,15 @@ impl Fallback {
         self.len() == 0
     }
 
+    fn values(&self) -> Values<'_> {
+        let texts = || Vec::from_iter(self.texts.iter().map(String::as_str)).into();
+        self.numbers.clone().unwrap_or_else(texts)
+    }
+
     /// The values of `cells`, then those of the default, then a zero if one is wanted.
     fn after<'a>(&'a self, cells: &Cells<'a>, zero: bool) -> Cells<'a> {
-        let mut values = match &self.numbers {
-            _ if self.is_empty() => cells.values.clone(),
-            Some(numbers) => cells.values.chain(numbers),
-            None => {
-                cells.values.chain(&Vec::from_iter(self.texts.iter().map(String::as_str)).into())
-            }
-        };
+        let mut values =
+            if self.is_empty() { cells.values.clone() } else { cells.values.chain(&self.values()) };
         if zero {
             values = values.with_zero();
         }
@@ -92,16 +92,12 @@ impl Finish {
             }
             return cells;
         }
-        if defaults == 1 && longest.min(self.limit()) <= 1 {
-            // Which cells are empty cannot be predicted, so this has no branch.
-            let default = cells.values.len() as u32;
-            let first =
-                marks.bits(cells.len()).iter_mut().zip(ranges).map(|(bits, (&start, &end))| {
-                    *bits |= (Mark::DEFAULTED * u8::from(start == end))
-                        | (Mark::CUT * u8::from(end - start > 1));
-                    if start == end { default } else { start }
-                });
-            return self.fallback.after(&cells, false).take(&first.collect::<Vec<_>>());
+        if defaults == 1 && cells.lane.is_none() && longest.min(self.limit()) <= 1 {
+            for (bits, (start, end)) in marks.bits(cells.len()).iter_mut().zip(ranges) {
+                *bits |= (Mark::DEFAULTED * u8::from(start == end))
+                    | (Mark::CUT * u8::from(end - start > 1));
+            }
+            return Cells::single(cells.values.firsts(ends, Some(&self.fallback.values())));
         }
         self.settle_each(&cells, marks)
     }

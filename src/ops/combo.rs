@@ -95,8 +95,30 @@ impl Combo {
     }
 }
 
+/// The usual cross, of inputs with at most one value in a row.
+fn single_tuples<'a>(batch: &Batch<'a, '_>) -> Cells<'a> {
+    let by_row = |input: &Column<'a>| match &input.index {
+        Some(index) => input.cells.firsts().take(index),
+        None => input.cells.firsts(),
+    };
+    let values: Vec<_> = batch.inputs.iter().map(by_row).collect();
+    let texts: Vec<&[&str]> = values.iter().map(|values| values.texts()).collect();
+    let mut writer = TextWriter::with_capacity(batch.rows, 12 * texts.len() * batch.rows);
+    let offsets = Offsets::from_lengths((0..batch.rows).map(|row| {
+        let parts = texts.iter().map(|texts| texts[row]);
+        parts.clone().all(|part| !part.is_empty()).then(|| writer.join(parts)).map_or(0, |()| 1)
+    }));
+    Cells::new(writer.finish(batch.context.arena), offsets)
+}
+
 impl Kernel for Combo {
     fn run<'a>(&'a self, batch: &mut Batch<'a, '_>) -> Result<Column<'a>, Failure> {
+        let is_single = |(input, (limit, _)): (&Column, &(usize, bool))| {
+            input.cells.offsets.longest() <= 1 && *limit > 0
+        };
+        if !self.sort && batch.inputs.iter().zip(&self.prunes).all(is_single) {
+            return Ok(single_tuples(batch).into());
+        }
         let (tuples, bytes) = self.measure(batch);
         batch.reserve(2 * bytes)?;
         let offsets = Offsets::from_lengths(tuples.iter().copied());

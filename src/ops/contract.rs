@@ -116,6 +116,18 @@ impl Built {
     pub fn new(kernel: impl Kernel + 'static, reads: impl Into<Vec<Read>>, output: Output) -> Self {
         Self { kernel: Box::new(kernel), signature: Signature { reads: reads.into(), output } }
     }
+
+    /// The signature for inputs of these types.
+    pub fn adapted(&self, shapes: &[Shape]) -> Result<Signature, Misfit> {
+        let mut signature = self.signature.clone();
+        self.kernel.adapt(&mut signature, shapes)?;
+        let is_stray_map =
+            |&input: &usize| shapes[input].lane.is_some() && !signature.reads[input].maps;
+        match (0..shapes.len()).find(is_stray_map) {
+            Some(input) => Err(Misfit { input, message: "this feature takes no map".into() }),
+            None => Ok(signature),
+        }
+    }
 }
 
 /// Why an input's type does not suit an operator.
@@ -136,6 +148,17 @@ pub trait Kernel: Send + Sync {
     /// Whether equal inputs give equal results, so that repeated rows are computed once.
     fn is_pure(&self) -> bool {
         true
+    }
+
+    /// All that decides its result, besides its inputs and signature. Features that differ only in
+    /// how they are finished then share one computation, which is worth it if that is costly.
+    fn identity(&self) -> Option<String> {
+        None
+    }
+
+    /// How many tokens a tokenizer knows.
+    fn vocabulary_size(&self) -> Option<usize> {
+        None
     }
 
     /// One cell for each row, or one sequence if the scope says so. The values may have any type.

@@ -51,6 +51,7 @@ pub const OPERATOR: Operator = Operator {
     build,
 };
 
+#[derive(Debug)]
 struct Lookup {
     /// `None` keeps all values.
     combiner: Option<Combiner>,
@@ -86,6 +87,10 @@ struct Found<'a> {
 }
 
 impl Kernel for Lookup {
+    fn identity(&self) -> Option<String> {
+        Some(format!("{self:?}"))
+    }
+
     fn adapt(&self, _: &mut Signature, shapes: &[Shape]) -> Result<(), Misfit> {
         let message = match (&shapes[0].lane, shapes[0].leaf) {
             (Some(values), _) if values.lane.is_some() => "a map of maps is for `match_feature`",

@@ -1,8 +1,10 @@
 //! Finding a key in a map without building the map.
 
+use std::ops::Range;
+
 use hashbrown::HashMap;
 
-use crate::column::scan::{Delimiter, rfind_key};
+use crate::column::scan::{Delimiter, find, rfind_key, same};
 use crate::column::{Cells, Context};
 
 /// After this many searches in one map, a hash table is cheaper than more of them.
@@ -21,8 +23,14 @@ impl<'a> Syntax<'a> {
     /// The key and the value, unless either the mark or the value is absent.
     #[inline]
     pub fn entry(self, text: &'a str) -> Option<(&'a str, &'a str)> {
-        let mark = text.bytes().position(|byte| byte == self.mark)?;
-        let (key, value) = (self.context.trim(&text[..mark]), self.context.trim(&text[mark + 1..]));
+        self.entry_at(text, 0..text.len())
+    }
+
+    #[inline]
+    fn entry_at(self, text: &'a str, piece: Range<usize>) -> Option<(&'a str, &'a str)> {
+        let mark = find(&text.as_bytes()[..piece.end], piece.start, self.mark, self.mark)?;
+        let (key, value) = (&text[piece.start..mark], &text[mark + 1..piece.end]);
+        let (key, value) = (self.context.trim(key), self.context.trim(value));
         (!value.is_empty()).then_some((key, value))
     }
 
@@ -36,13 +44,12 @@ impl<'a> Syntax<'a> {
     pub fn values(self, mut text: &'a str, key: &str) -> impl Iterator<Item = &'a str> {
         std::iter::from_fn(move || {
             loop {
-                let piece = self
-                    .between
-                    .piece_around(text, rfind_key(text.as_bytes(), key.as_bytes(), self.mark)?);
-                let entry = self.entry(&text[piece.clone()]);
+                let found = rfind_key(text.as_bytes(), key.as_bytes(), self.mark)?;
+                let piece = self.between.piece_around(text.as_bytes(), found);
+                let entry = self.entry_at(text, piece.clone());
                 // Stopping short of the delimiter's last character makes every turn shorten the text.
                 text = &text[..text.floor_char_boundary(piece.start.saturating_sub(1))];
-                if let Some((_, value)) = entry.filter(|entry| entry.0 == key) {
+                if let Some((_, value)) = entry.filter(|entry| same(entry.0, key)) {
                     return Some(value);
                 }
             }
@@ -135,12 +142,13 @@ impl<'a> Maps<'a> for Keyed<'a, '_> {
 
     #[inline]
     fn find(&self, cell: usize, key: &str) -> Option<u32> {
-        // Keys often differ only at their ends, and this spares the call that compares them.
-        let same = |other: &str| other.as_bytes().last() == key.as_bytes().last() && other == key;
+        // Keys often differ only at their ends.
+        let is_key =
+            |other: &str| other.as_bytes().last() == key.as_bytes().last() && same(other, key);
         self.cells
             .offsets
             .range(cell)
-            .rfind(|&at| same(self.keys[at]) && self.has_value(at))
+            .rfind(|&at| is_key(self.keys[at]) && self.has_value(at))
             .map(|at| at as u32)
     }
 

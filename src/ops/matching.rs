@@ -61,6 +61,7 @@ pub const OPERATOR: Operator = Operator {
     build,
 };
 
+#[derive(Debug)]
 struct Match {
     /// Whether the category and the item stand for every key.
     every: [bool; 2],
@@ -204,10 +205,14 @@ impl Match {
         for row in 0..batch.rows {
             let cell = batch.inputs[0].distinct_row(row);
             let (categories, items) = (batch.inputs[1].texts(row), batch.inputs[2].texts(row));
-            if let ([category], [item], true) =
-                (categories, items, can_scan && searches.next(cell) == Way::Scan)
+            if categories.len().max(items.len()) <= 1
+                && can_scan
+                && searches.next(cell) == Way::Scan
             {
-                hits.cell(maps.find(cell, category, item).map(|value| [*category, *item, value]));
+                let pair = categories.first().zip(items.first());
+                hits.cell(pair.and_then(|(&category, &item)| {
+                    Some([category, item, maps.find(cell, category, item)?])
+                }));
                 continue;
             }
             if tabled.replace(cell) != Some(cell) {
@@ -241,6 +246,10 @@ impl Match {
 }
 
 impl Kernel for Match {
+    fn identity(&self) -> Option<String> {
+        Some(format!("{self:?}"))
+    }
+
     fn adapt(&self, _: &mut Signature, shapes: &[Shape]) -> Result<(), Misfit> {
         let inner = shapes[0].lane.as_deref().unwrap_or(&shapes[0]);
         if inner.lane.is_some() || matches!(inner.leaf, Leaf::Text | Leaf::Null) {

@@ -33,6 +33,11 @@ impl Feature {
     pub fn is_sequence(&self) -> bool {
         self.sequence.is_some()
     }
+
+    /// How many tokens its tokenizer knows, if it has one and is needed.
+    pub fn vocabulary_size(&self) -> Option<usize> {
+        self.logic.as_ref()?.built.kernel.vocabulary_size()
+    }
 }
 
 /// One input of a feature.

@@ -45,7 +45,12 @@ pub fn features(
     let known: Vec<&Key> = ops::all_keys().collect();
     for (draft, feature) in drafts.iter().zip(&mut features) {
         draft.check_keys(&known);
-        let logic = draft.build(feature, outline, feature.needed.then_some(resources));
+        let logic = draft.build(
+            feature,
+            outline,
+            feature.needed.then_some(resources),
+            options.binning != Binning::Off,
+        );
         feature.logic = logic.filter(|_| feature.needed).map(Arc::new);
     }
     warn_of_trainers_bins(&features, options, problems);
@@ -122,6 +127,7 @@ impl<'e, 'c> Draft<'e, 'c> {
         feature: &Feature,
         outline: &Outline,
         resources: Option<&Resources>,
+        binned: bool,
     ) -> Option<Logic> {
         let mut keys = self.entry.keys.clone();
         keys.resources = resources;
@@ -139,12 +145,8 @@ impl<'e, 'c> Draft<'e, 'c> {
             bins: recipe.bins.as_deref(),
             file_separator: outline.separator,
         })?;
-        let mut signature = built.signature.clone();
-        if built
-            .kernel
-            .adapt(&mut signature, &vec![Shape::scalar(Leaf::Null); sources.len()])
-            .is_ok()
-            && let Err(why) = Finish::new(&recipe, &signature.output, false)
+        if let Ok(signature) = built.adapted(&vec![Shape::scalar(Leaf::Null); sources.len()])
+            && let Err(why) = Finish::new(&recipe, &signature.output, binned)
         {
             keys.problems.error(keys.problem(Some("default_value"), why));
             return None;

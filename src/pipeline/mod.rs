@@ -1,15 +1,17 @@
 //! The graph of features: loaded from a config, bound to a schema, and run on batches.
 
 mod bind;
-mod bound;
 mod columns;
+mod ending;
 mod feature;
+mod feed;
 mod frame;
 mod graph;
 mod lift;
 mod load;
 mod merged;
 mod observer;
+mod operation;
 mod options;
 mod part;
 mod plan;

@@ -7,12 +7,13 @@ use arrow_array::{ArrayRef, UInt32Array};
 use arrow_schema::FieldRef;
 use bumpalo::Bump;
 
-use super::bound::Run;
+use super::ending::Ending;
 use super::graph;
 use super::observer::{Observer, Work};
 use super::plan::{Origin, Planned};
 use super::program::{Action, Program};
-use crate::column::{Column, Context, Counts, attribute, attributes};
+use crate::column::{Column, Context, Counts, Marks, attribute, attributes};
+use crate::ops::Failure;
 use crate::{Error, Result};
 
 /// Arrow counts the bytes of one array in 32 bits.
@@ -26,6 +27,7 @@ pub struct Part {
     /// Each reserve's place among the results, and among the inputs.
     reserves: Vec<(usize, usize)>,
     width: usize,
+    keeps_repeats: bool,
 }
 
 /// A step of the program. Its result is kept until its last reader is done.
@@ -43,7 +45,7 @@ struct Slot {
 pub struct Computed {
     /// In the order in which they were asked for.
     pub columns: Vec<ArrayRef>,
-    /// For each feature among them, its position in the config and what happened to its rows.
+    /// For each feature that was computed, stubs too, its position in the config and what happened to its rows.
     pub counts: Vec<(usize, Counts)>,
 }
 
@@ -68,8 +70,8 @@ impl Part {
         };
         let mut slots: Vec<Slot> = steps.iter().enumerate().map(slot).collect();
         for at in (0..slots.len()).rev() {
-            if let Action::Feature(bound) = program.steps[slots[at].step].action {
-                slots[at].feature = program.bounds[bound].feature;
+            if let Action::End(ending) = program.steps[slots[at].step].action {
+                slots[at].feature = program.endings[ending].feature;
             }
             for from in slots[at].from.clone() {
                 slots[from].last_reader = slots[from].last_reader.max(at);
@@ -87,7 +89,12 @@ impl Part {
                 }
             }
         }
-        Self { program, inputs, slots, reserves, width: columns.len() }
+        Self { program, inputs, slots, reserves, width: columns.len(), keeps_repeats: false }
+    }
+
+    /// Text and lists whose rows repeat are then given as dictionaries of their distinct rows.
+    pub(crate) fn keeping_repeats(self) -> Self {
+        Self { keeps_repeats: true, ..self }
     }
 
     /// The input columns that it reads, as positions in their schema, in order.
@@ -130,87 +137,120 @@ impl Part {
         let (arena, program) = (Bump::new(), &*self.program);
         let context = Context { arena: &arena, dialect: program.dialect };
         let mut run = Run {
+            part: self,
+            arrays,
             rows,
             room: room.min(MOST_ROOM),
             context,
-            bad_values_fail: program.bad_values_fail,
             observer,
+            results: Vec::with_capacity(self.slots.len()),
+            columns: vec![None; self.width],
+            counts: Vec::with_capacity(self.width),
         };
-        let (mut columns, mut counts) = (vec![None; self.width], Vec::with_capacity(self.width));
-        let mut results: Vec<Option<Column>> = Vec::with_capacity(self.slots.len());
         for (at, slot) in self.slots.iter().enumerate() {
-            let from =
-                |input: usize| results[slot.from[input]].as_ref().expect("it has a reader left");
-            let result = match &program.steps[slot.step].action {
-                &Action::Feature(bound) => {
-                    let bound = &program.bounds[bound];
-                    run.begin(slot.feature, Work::Computing);
-                    let (result, marks) = bound.compute(
-                        (0..slot.from.len()).map(|at| from(at).clone()).collect(),
-                        &mut run,
-                    )?;
-                    if let Some((place, field)) = &slot.output {
-                        run.begin(slot.feature, Work::Writing);
-                        let bytes = result.dense_bytes_over(run.room);
-                        if bytes > run.room {
-                            return Err(Error::NoRoom { feature: bound.name.clone(), bytes });
-                        }
-                        columns[*place] = Some(result.to_arrow(field.data_type()));
-                        counts.push((bound.feature, marks));
-                    }
-                    result
-                }
-                action => {
-                    run.begin(slot.feature, Work::Reading);
-                    self.read(action, slot.from.first().map(|_| from(0)), arrays, &run)
-                }
-            };
-            results.push((slot.last_reader > at).then_some(result));
-            slot.from
-                .iter()
-                .filter(|&&from| self.slots[from].last_reader == at)
-                .for_each(|&from| results[from] = None);
+            let result = run.step(slot)?;
+            run.results.push((slot.last_reader > at).then_some(result));
+            for &from in slot.from.iter().filter(|&&from| self.slots[from].last_reader == at) {
+                run.results[from] = None;
+            }
         }
+        let Run { mut columns, counts, .. } = run;
         for &(place, input) in &self.reserves {
             columns[place] = Some(repeated(&arrays[input], rows)?);
         }
         Ok(Computed { columns: columns.into_iter().flatten().collect(), counts })
     }
-
-    fn read<'a>(
-        &self,
-        action: &'a Action,
-        from: Option<&Column<'a>>,
-        arrays: &'a [ArrayRef],
-        run: &Run<'a, '_>,
-    ) -> Column<'a> {
-        let context = run.context;
-        match (action, from) {
-            (Action::Input(position, door), _) => {
-                let array = &arrays[self.inputs.partition_point(|other| other < position)];
-                let column = door.read(array, context.arena);
-                if array.len() == run.rows { column } else { column.repeated(run.rows) }
-            }
-            (Action::Constant(text), _) => Column::constant(text, run.rows),
-            (Action::Elements(elements, shape), Some(from)) => elements.of(from, shape),
-            (Action::Attributes(delimiter), Some(from)) => {
-                from.with_cells(attributes(&from.cells, delimiter, context))
-            }
-            (Action::Attribute(names), Some(from)) => {
-                from.with_cells(attribute(&from.cells, names))
-            }
-            (Action::Flatten(shape), Some(from)) => from.flattened(shape),
-            (Action::Values(read, shape), Some(from)) => {
-                from.with_cells(read.apply(&from.cells, shape, context))
-            }
-            _ => unreachable!("every other step has an input"),
-        }
-    }
 }
 
-impl Run<'_, '_> {
-    fn begin(&mut self, feature: usize, work: Work) {
-        self.observer.iter_mut().for_each(|observer| observer.begin(feature, work));
+/// A part at work on one batch.
+struct Run<'a, 'o> {
+    part: &'a Part,
+    arrays: &'a [ArrayRef],
+    rows: usize,
+    room: usize,
+    context: Context<'a>,
+    observer: Option<&'o mut dyn Observer>,
+    /// By slot. Only an operation leaves marks.
+    results: Vec<Option<(Column<'a>, Marks<'a>)>>,
+    columns: Vec<Option<ArrayRef>>,
+    counts: Vec<(usize, Counts)>,
+}
+
+impl<'a> Run<'a, '_> {
+    fn result(&self, slot: usize) -> &(Column<'a>, Marks<'a>) {
+        self.results[slot].as_ref().expect("it has a reader left")
+    }
+
+    fn begin(&mut self, slot: &Slot, work: Work) {
+        self.observer.iter_mut().for_each(|observer| observer.begin(slot.feature, work));
+    }
+
+    fn error(&self, slot: &Slot, failure: Failure) -> Error {
+        let feature = self.part.program.names[slot.feature].clone();
+        match failure {
+            Failure::NoRoom(bytes) => Error::NoRoom { feature, bytes },
+            Failure::Failed(message) => Error::Operator { feature, message },
+        }
+    }
+
+    fn reserve(&self, slot: &Slot, bytes: usize) -> Result<()> {
+        if bytes <= self.room { Ok(()) } else { Err(self.error(slot, Failure::NoRoom(bytes))) }
+    }
+
+    fn step(&mut self, slot: &Slot) -> Result<(Column<'a>, Marks<'a>)> {
+        let (program, context): (&'a Program, _) = (&self.part.program, self.context);
+        let action = &program.steps[slot.step].action;
+        let is_computing = matches!(action, Action::Operate(_) | Action::End(_));
+        self.begin(slot, if is_computing { Work::Computing } else { Work::Reading });
+        let from = || &self.result(slot.from[0]).0;
+        let column = match action {
+            Action::Input(position, door) => {
+                let array =
+                    &self.arrays[self.part.inputs.partition_point(|other| other < position)];
+                let column = door.read(array, context.arena);
+                if array.len() == self.rows { column } else { column.repeated(self.rows) }
+            }
+            Action::Constant(text) => Column::constant(text, self.rows),
+            Action::Elements(elements, shape) => elements.of(from(), shape),
+            Action::Attributes(delimiter) => {
+                from().with_cells(attributes(&from().cells, delimiter, context))
+            }
+            Action::Attribute(names) => from().with_cells(attribute(&from().cells, names)),
+            Action::Flatten(shape) => from().flattened(shape),
+            Action::Values(read, shape) => {
+                from().with_cells(read.apply(&from().cells, shape, context))
+            }
+            &Action::Operate(operation) => {
+                let inputs = slot.from.iter().map(|&from| self.result(from).0.clone()).collect();
+                let outcome =
+                    program.operations[operation].run(inputs, self.rows, context, self.room);
+                return outcome.map_err(|failure| self.error(slot, failure));
+            }
+            &Action::End(ending) => self.end(slot, &program.endings[ending])?,
+        };
+        Ok((column, Marks::default()))
+    }
+
+    fn end(&mut self, slot: &Slot, ending: &'a Ending) -> Result<Column<'a>> {
+        let ((computed, marks), feature) = (self.result(slot.from[0]).clone(), slot.feature);
+        self.reserve(slot, ending.finish.filled_bytes(computed.cells.len()))?;
+        let watch = self.observer.as_deref_mut().filter(|_| ending.observed).map(|observer| {
+            let inputs = slot.from[1..].iter().filter_map(|&from| self.results[from].as_ref());
+            inputs.enumerate().for_each(|(at, (input, _))| observer.input(feature, at, input));
+            move |stage, column: &Column| observer.stage(feature, stage, column)
+        });
+        let (result, counts) =
+            ending.run(&self.part.program.names[feature], &computed, marks, self.context, watch)?;
+        self.counts.extend(ending.observed.then_some((feature, counts)));
+        if let Some((place, field)) = &slot.output {
+            self.begin(slot, Work::Writing);
+            self.reserve(slot, result.dense_bytes_over(self.room))?;
+            self.columns[*place] = Some(match self.part.keeps_repeats {
+                true => result.to_arrow_with_repeats(field.data_type()),
+                false => result.to_arrow(field.data_type()),
+            });
+        }
+        Ok(result)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::bound::Bound;
-use super::plan::{Origin, Planned};
+use super::ending::Ending;
+use super::operation::Operation;
 use crate::column::{Dialect, Door, Elements, Read, Shape};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -21,8 +21,11 @@ pub enum Action {
     Flatten(Shape),
     /// Reads the values of cells of this shape.
     Values(Read, Shape),
-    /// Computes one of [`Program::bounds`].
-    Feature(usize),
+    /// Runs one of [`Program::operations`].
+    Operate(usize),
+    /// Runs one of [`Program::endings`] on the first step that it takes. The others are that one's
+    /// inputs, for an observer to see.
+    End(usize),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -34,21 +37,19 @@ pub struct Step {
 
 pub struct Program {
     pub steps: Vec<Step>,
-    pub bounds: Vec<Bound>,
+    pub operations: Vec<Operation>,
+    pub endings: Vec<Ending>,
+    /// Of every feature in the config.
+    pub names: Vec<String>,
     pub dialect: Dialect,
-    pub bad_values_fail: bool,
     numbers: HashMap<Step, usize>,
+    identities: HashMap<(String, Vec<usize>), usize>,
 }
 
 impl Program {
-    pub fn new(dialect: Dialect, bad_values_fail: bool) -> Self {
-        Self {
-            steps: Vec::new(),
-            bounds: Vec::new(),
-            dialect,
-            bad_values_fail,
-            numbers: HashMap::new(),
-        }
+    pub fn new(names: Vec<String>, dialect: Dialect) -> Self {
+        let (steps, operations, endings, numbers, identities) = Default::default();
+        Self { steps, operations, endings, names, dialect, numbers, identities }
     }
 
     /// The number of this step, which is added unless it is there.
@@ -59,16 +60,24 @@ impl Program {
         })
     }
 
-    /// The input column that is reached by way of each step's first input.
-    pub fn first_input(&self, column: &Planned) -> Option<usize> {
-        let mut step = match column.origin {
-            Origin::Input(position) => return Some(position),
-            Origin::Step(step) => &self.steps[step],
-        };
+    /// Adds a feature that reads the steps `from`, and gives its last step.
+    pub fn feature(&mut self, operation: Operation, ending: Ending, mut from: Vec<usize>) -> usize {
+        let next = self.operations.len();
+        let number = operation
+            .identity()
+            .map_or(next, |same| *self.identities.entry((same, from.clone())).or_insert(next));
+        self.operations.extend((number == next).then_some(operation));
+        self.endings.push(ending);
+        from.insert(0, self.step(Action::Operate(number), &from[..]));
+        self.step(Action::End(self.endings.len() - 1), from)
+    }
+
+    /// The input column that is reached from a step by way of each one's first input.
+    pub fn first_input(&self, mut step: usize) -> Option<usize> {
         loop {
-            match step.action {
+            match self.steps[step].action {
                 Action::Input(position, _) => return Some(position),
-                _ => step = &self.steps[*step.from.first()?],
+                _ => step = *self.steps[step].from.first()?,
             }
         }
     }

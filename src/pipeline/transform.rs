@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::Schema;
 
+use super::plan::Origin;
 use super::{Part, Pipeline, Plan};
 use crate::{Error, Result};
 
@@ -111,7 +112,10 @@ fn shares(plan: &Plan) -> Vec<(Vec<usize>, Part)> {
     let columns = plan.columns();
     let mut leads = std::collections::HashMap::new();
     for column in columns {
-        leads.entry(column.bundle).or_insert_with(|| plan.program.first_input(column));
+        leads.entry(column.bundle).or_insert_with(|| match column.origin {
+            Origin::Input(position) => Some(position),
+            Origin::Step(step) => plan.program.first_input(step),
+        });
     }
     let lead = |&at: &usize| {
         (leads[&columns[at].bundle], leads[&columns[at].bundle].map_or(columns[at].bundle, |_| 0))

@@ -7,7 +7,7 @@ use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::Resource;
-use crate::column::scan::trim;
+use crate::column::scan::{lines, trim};
 
 /// Of equal words, the later wins.
 pub struct Words {
@@ -41,9 +41,8 @@ impl Words {
             return Err("a file of words may take at most 4 GiB".into());
         }
         let text = super::text(&bytes)?;
-        let lines = 1 + memchr::memchr_iter(b'\n', &bytes).count();
-        let mut words = Self::with_capacity(bytes.clone(), lines);
-        for (position, line) in text.lines().map(trim).enumerate() {
+        let mut words = Self::with_capacity(bytes.clone(), lines(text).count());
+        for (position, line) in lines(text).map(trim).enumerate() {
             let ending = line.rsplit_once(|c: char| c.is_ascii_whitespace());
             let (word, number) = match ending.map(|(word, last)| (trim(word), last.parse())) {
                 Some((word, Ok(number))) => (word, Some(number)),

@@ -51,7 +51,9 @@ pub mod cli;
 pub use column::{Content, Counts};
 pub use config::{Config, Domain, Settings, Source};
 pub use error::{BadValue, Error, Problem, Result};
-pub use job::{Bar, Concern, ConcernKind, Distribution, Event, FeatureReport, Job, PartitionReport, Report};
+pub use job::{
+    Bar, Concern, ConcernKind, Distribution, Event, FeatureReport, Job, PartitionReport, Report,
+};
 pub use odps::{arrow_type, create_table_sql, sql_type};
 pub use pipeline::{
     Binning, Checked, Computed, Feature, FeatureInput, Options, Part, Pipeline, Plan, Planned,

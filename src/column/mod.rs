@@ -24,7 +24,7 @@ pub use cells::{Cells, CellsBuilder, State};
 pub use distinct::Distinct;
 pub use from_arrow::Door;
 pub use join::{Joiner, Separators};
-pub use marks::{Counts, Fault, Mark, Marks};
+pub use marks::{Counts, Mark, Marks};
 pub use offsets::Offsets;
 pub use read::{Read, Split, Want};
 pub use sequence::{Elements, attribute, attributes};

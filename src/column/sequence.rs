@@ -18,6 +18,10 @@ impl Elements {
         Self { delimiter: delimiter.to_owned(), limit: usize::MAX, at_least_one: false }
     }
 
+    pub fn unlimited(self) -> Self {
+        Self::all(&self.delimiter)
+    }
+
     pub fn of<'a>(&self, column: &Column<'a>, shape: &Shape) -> Column<'a> {
         let cells = &column.cells;
         let elements = match &column.steps {

@@ -12,8 +12,10 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use serde_json::Value;
 
+#[cfg(test)]
+pub use entry::GROUP_KEYS;
 pub use entry::{
-    COMMON_KEYS, Common, Entry, FEATURE_TYPE, Group, SEQUENCE_FIELDS, SEQUENCE_KEYS, Sequence,
+    COMMON_KEYS, Common, Entry, FEATURE_TYPE, SEQUENCE_FIELDS, SEQUENCE_KEYS, Sequence,
 };
 pub use keys::{Form, Key, Keys, Problems, parse};
 pub use settings::{HashFunction, Settings};

@@ -136,7 +136,7 @@ pub static NAMED: &[Function] = &[
 ];
 
 /// The great-circle distance in kilometres between two points given in degrees.
-pub fn haversine(lng1: f64, lat1: f64, lng2: f64, lat2: f64) -> f64 {
+fn haversine(lng1: f64, lat1: f64, lng2: f64, lat2: f64) -> f64 {
     let half_chord = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
     let parallels = lat1.to_radians().cos() * lat2.to_radians().cos();
     let squared = half_chord(lat2 - lat1) + parallels * half_chord(lng2 - lng1);

@@ -7,7 +7,6 @@ mod tests;
 mod vectors;
 
 use functions::Function;
-pub use functions::haversine;
 pub use vectors::Vectors;
 use vectors::{Operand, Operands};
 

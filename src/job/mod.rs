@@ -152,7 +152,8 @@ impl Run<'_> {
     fn pour(&mut self, source: &dyn Source, sink: Sink) -> Result<u64> {
         let observe = self.observe;
         let (plan, distributions) = (self.pipeline.bind(&source.schema())?, self.distributions);
-        let watch = distributions.map(|all| move |at: usize, array: &_| all.add(&plan.columns()[at], array));
+        let watch = distributions
+            .map(|all| move |at: usize, array: &_| all.add(&plan.columns()[at], array));
         let sketches = distributions.map_or(0, Distributions::memory);
         let limits = Limits {
             threads: self.effort.threads,

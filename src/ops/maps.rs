@@ -180,7 +180,7 @@ impl<'a, M: Maps<'a>> Finder<'a, M> {
             Way::Scan => return self.maps.find(cell, key),
             Way::NewTable => {
                 self.table = HashMap::new();
-                self.maps.each(cell, |key, value| drop(self.table.insert(key, value)));
+                self.maps.each(cell, |key, value| _ = self.table.insert(key, value));
             }
             Way::SameTable => {}
         }

@@ -140,7 +140,7 @@ impl Part {
             part: self,
             arrays,
             rows,
-            room: room.min(MOST_ROOM),
+            room,
             context,
             observer,
             results: Vec::with_capacity(self.slots.len()),
@@ -167,6 +167,7 @@ struct Run<'a, 'o> {
     part: &'a Part,
     arrays: &'a [ArrayRef],
     rows: usize,
+    /// What the results so far have left.
     room: usize,
     context: Context<'a>,
     observer: Option<&'o mut dyn Observer>,
@@ -193,8 +194,12 @@ impl<'a> Run<'a, '_> {
         }
     }
 
+    fn room(&self) -> usize {
+        self.room.min(MOST_ROOM)
+    }
+
     fn reserve(&self, slot: &Slot, bytes: usize) -> Result<()> {
-        if bytes <= self.room { Ok(()) } else { Err(self.error(slot, Failure::NoRoom(bytes))) }
+        if bytes <= self.room() { Ok(()) } else { Err(self.error(slot, Failure::NoRoom(bytes))) }
     }
 
     fn step(&mut self, slot: &Slot) -> Result<(Column<'a>, Marks<'a>)> {
@@ -223,7 +228,7 @@ impl<'a> Run<'a, '_> {
             &Action::Operate(operation) => {
                 let inputs = slot.from.iter().map(|&from| self.result(from).0.clone()).collect();
                 let outcome =
-                    program.operations[operation].run(inputs, self.rows, context, self.room);
+                    program.operations[operation].run(inputs, self.rows, context, self.room());
                 return outcome.map_err(|failure| self.error(slot, failure));
             }
             &Action::End(ending) => self.end(slot, &program.endings[ending])?,
@@ -244,11 +249,12 @@ impl<'a> Run<'a, '_> {
         self.counts.extend(ending.observed.then_some((feature, counts)));
         if let Some((place, field)) = &slot.output {
             self.begin(slot, Work::Writing);
-            self.reserve(slot, result.dense_bytes_over(self.room))?;
-            self.columns[*place] = Some(match self.part.keeps_repeats {
+            self.reserve(slot, result.dense_bytes_over(self.room()))?;
+            let array = self.columns[*place].insert(match self.part.keeps_repeats {
                 true => result.to_arrow_with_repeats(field.data_type()),
                 false => result.to_arrow(field.data_type()),
             });
+            self.room = self.room.saturating_sub(array.get_buffer_memory_size());
         }
         Ok(result)
     }

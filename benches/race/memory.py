@@ -15,13 +15,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from common import SEP, Json, hashed, numeric
-from race import DEFAULT_ROWS, LAUNCHER
+from race import LAUNCHER
 from workloads import DEFAULT_CACHE, generate
 
 GRACE = 1.15
 SCALES = (1, 10)
 SETTINGS = ((2, 1024), (8, 1024), (8, 256))
 MB = 2**20
+CELL_PAGES = {"use_dictionary": False, "write_batch_size": 1, "write_statistics": False}
 
 # Writes fg.json and the input into a directory, at a scale; its last argument is the cache.
 Maker = Callable[[Path, int, Path], None]
@@ -29,11 +30,9 @@ Maker = Callable[[Path, int, Path], None]
 
 def rows_of(workload: str, rows: int, directory: Path, cache: Path) -> pa.Table:
     """A workload's rows, repeated as often as needed. Its config is copied to `directory`."""
-    source = generate(workload, DEFAULT_ROWS[workload], 1, cache)
+    source = generate(workload, 16_384 if workload == "wide" else 65_536, 1, cache)
     shutil.copy(source / "fg.json", directory)
-    file = pq.ParquetFile(source / "input.parquet")
-    groups = min(-(-rows // file.metadata.row_group(0).num_rows), file.num_row_groups)
-    table = file.read_row_groups(range(groups))
+    table = pq.read_table(source / "input.parquet")
     return pa.concat_tables([table] * -(-rows // len(table))).slice(0, rows)
 
 
@@ -46,7 +45,7 @@ def parquet(workload: str, rows: int, group_rows: int | None) -> Maker:
 
 
 def one_arrow_batch(directory: Path, scale: int, cache: Path) -> None:
-    table = rows_of("criteo", 400_000 * scale, directory, cache).combine_chunks()
+    table = rows_of("criteo", 200_000 * scale, directory, cache).combine_chunks()
     with pa.ipc.new_file(directory / "input.arrow", table.schema) as writer:
         writer.write_table(table)
 
@@ -68,8 +67,7 @@ def write_cells(directory: Path, sizes: list[int]) -> None:
     text = "".join(f"{key}:1{SEP}" for key in keys)
     cells = (text[16 * row : 16 * row + size - 1] for row, size in enumerate(sizes))
     columns = {"cell": pa.array(cells, pa.large_string()), "key": ["absent"] * len(sizes)}
-    options = {"use_dictionary": False, "write_batch_size": 1, "write_statistics": False}
-    pq.write_table(pa.table(columns), directory / "input.parquet", **options)
+    pq.write_table(pa.table(columns), directory / "input.parquet", **CELL_PAGES)
     lookup = numeric("lookup_feature", "value", map="user:cell", key="item:key")
     write_config(directory, [hashed("ids", "user:cell", 10**6, value_dimension=0), lookup])
 
@@ -86,16 +84,25 @@ def cell_size(directory: Path, scale: int, _cache: Path) -> None:
     write_cells(directory, [400_000 * scale] * 100)
 
 
+def short_values(directory: Path, scale: int, _cache: Path) -> None:
+    """Cells of 4 MB with a value in every other byte, which is what grows most when it is split."""
+    cells = [SEP.join(str(row % 10) * 2 * MB) for row in range(3 * scale)]
+    pq.write_table(pa.table({"cell": cells}), directory / "input.parquet", **CELL_PAGES)
+    write_config(directory, [hashed("ids", "user:cell", 10**6, value_dimension=0)])
+
+
 def crosses(directory: Path, scale: int, _cache: Path) -> None:
-    """Each row of 800 bytes becomes 10,000 values."""
-    cells = [SEP.join(str(row % 900 + i) for i in range(100)) for row in range(1000 * scale)]
+    """Each row of 800 bytes becomes 10,000 values, in each of 8 features."""
+    cells = [SEP.join(str(row % 900 + i) for i in range(100)) for row in range(200 * scale)]
     pq.write_table(pa.table({"a": cells, "b": cells}), directory / "input.parquet")
-    write_config(directory, [hashed("cross", ["user:a", "item:b"], 10**6, value_dimension=0)])
+    inputs = ["user:a", "item:b"]
+    features = [hashed(f"cross{n}", inputs, 10**6 + n, value_dimension=0) for n in range(8)]
+    write_config(directory, features)
 
 
 def feature_count(directory: Path, scale: int, _cache: Path) -> None:
     names, rng = [f"c{i}" for i in range(300 * scale)], np.random.default_rng(1)
-    columns = {name: rng.integers(0, 1000, 32_768) for name in names}
+    columns = {name: rng.integers(0, 1000, 16_384) for name in names}
     pq.write_table(pa.table(columns), directory / "input.parquet")
     write_config(directory, [hashed(f"{name}_id", f"user:{name}", 10**4) for name in names])
 
@@ -107,13 +114,14 @@ class Case:
 
 
 CASES = {
-    "wide": Case(parquet("wide", 49_152, 8192)),
-    "one-row-group": Case(parquet("ranking", 131_072, None)),
-    "wide-to-arrow": Case(parquet("wide", 8192, None), "output.arrow"),
+    "wide": Case(parquet("wide", 16_384, 8192)),
+    "one-row-group": Case(parquet("ranking", 65_536, None)),
+    "wide-to-arrow": Case(parquet("wide", 2048, None), "output.arrow"),
     "one-arrow-batch": Case(one_arrow_batch, "output.csv"),
     "small-files": Case(small_files, "output"),
     "large-cells": Case(large_cells),
     "large-among-small": Case(large_among_small),
+    "short-values": Case(short_values),
     "crosses": Case(crosses),
     "cell-size": Case(cell_size),
     "feature-count": Case(feature_count),

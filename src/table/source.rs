@@ -20,6 +20,11 @@ pub trait Source: Send + Sync {
     /// How many rows it has, if that is known without reading them.
     fn rows(&self) -> Option<u64>;
 
+    /// Fails unless these columns can be read.
+    fn check(&self, _columns: &[usize]) -> Result<()> {
+        Ok(())
+    }
+
     /// Starts a pass over the rows.
     fn splits(&self, request: &Request) -> Result<Splits<'_>>;
 }

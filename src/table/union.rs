@@ -69,19 +69,6 @@ impl Union {
         Self { range, ..self.clone() }
     }
 
-    /// Fails unless every member can give these columns.
-    pub fn check(&self, columns: &[usize]) -> Result<()> {
-        let mut last: Option<(SchemaRef, Vec<&String>)> = None;
-        for member in self.members() {
-            let shape = (member.source.schema(), member.constants.iter().map(|c| &c.0).collect());
-            if last.as_ref() != Some(&shape) {
-                self.mapping(member, columns)?;
-            }
-            last = Some(shape);
-        }
-        Ok(())
-    }
-
     fn members(&self) -> &[Member] {
         &self.members[self.range.clone()]
     }
@@ -168,6 +155,18 @@ impl Source for Union {
     fn rows(&self) -> Option<u64> {
         let mut counts = self.members().iter().map(|member| member.source.rows());
         counts.try_fold(0, |sum: u64, rows| sum.checked_add(rows?))
+    }
+
+    fn check(&self, columns: &[usize]) -> Result<()> {
+        let mut last: Option<(SchemaRef, Vec<&String>)> = None;
+        for member in self.members() {
+            let shape = (member.source.schema(), member.constants.iter().map(|c| &c.0).collect());
+            if last.as_ref() != Some(&shape) {
+                member.source.check(&self.mapping(member, columns)?.0)?;
+            }
+            last = Some(shape);
+        }
+        Ok(())
     }
 
     fn splits(&self, request: &Request) -> Result<Splits<'_>> {

@@ -20,9 +20,15 @@ const FEATURE_BYTES: usize = 16 << 10;
 /// The least that is worth sharing out.
 const LEAST_FREE: usize = 16 * MB;
 
-/// What computing and encoding a batch holds, as a multiple of the batch's weight. The worst case
-/// is text split into short values, each of which gets a view, a result and Parquet's levels.
+/// What computing and encoding a batch holds, as a multiple of the batch's weight.
 pub const EXPANSION: usize = 12;
+
+/// How much more than that one input can take while it is worked on. The worst case is text split
+/// into short values, each of which gets a view, a result and Parquet's levels.
+const SPLITTING: usize = 3;
+
+/// With more of one input in a batch, what is made from it no longer fits in the processor's cache.
+const INPUT_BYTES: usize = 2 * MB;
 
 /// Of what the process does not need merely to exist, half is for tasks, footers and the source's
 /// buffers, and a sixth for output that waits. The last third is the allocator's slack.
@@ -69,6 +75,11 @@ impl Budget {
         (self.share() / EXPANSION).min(16 * MB)
     }
 
+    /// The most that one input of a batch weighs.
+    pub fn input(&self) -> usize {
+        (self.batch() / SPLITTING).min(INPUT_BYTES)
+    }
+
     /// What a source of rows may read ahead.
     pub fn source(&self) -> usize {
         self.work() / 3
@@ -87,6 +98,15 @@ impl Budget {
     /// Fails if something that cannot be divided takes more than all tasks together may.
     pub fn check(&self, what: impl Display, bytes: usize) -> Result<()> {
         if bytes <= self.work() { Ok(()) } else { Err(self.refusal(what, bytes)) }
+    }
+
+    /// Fails if a row that takes `bytes` might not fit even alone, with the allocator's slack.
+    pub fn check_row(&self, place: &str, bytes: usize) -> Result<()> {
+        if bytes <= self.free {
+            return Ok(());
+        }
+        let need = format!("{place}: a row may need {} MB", bytes.div_ceil(MB));
+        Err(too_little(need, self.memory, self.memory.saturating_add((bytes - self.free) / 3 * 4)))
     }
 
     /// The error for something that needs `bytes`.
@@ -109,6 +129,12 @@ impl Budget {
         );
         Err(Error::file(path, message))
     }
+}
+
+/// The most that work on one row holds, given the weight of each input.
+pub fn row_bytes(inputs: impl Iterator<Item = usize> + Clone) -> usize {
+    let split = inputs.clone().max().unwrap_or(0).saturating_mul(SPLITTING);
+    inputs.fold(0, usize::saturating_add).max(split).saturating_mul(EXPANSION)
 }
 
 fn too_little(need: String, memory: usize, enough: usize) -> Error {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::budget::{Budget, row_bytes};
 use crate::pipeline::{Part, Plan};
 use crate::table::{Columns, Cost, VALUE_BYTES};
 
@@ -42,6 +43,18 @@ impl Group {
     pub fn weight(&self, inputs: impl Iterator<Item = usize>, rows: usize) -> usize {
         let read = inputs.zip(&self.readers).map(|(bytes, n)| (bytes / 4).saturating_mul(n + 3));
         read.fold(rows.saturating_mul(VALUE_BYTES * self.columns.len()), usize::saturating_add)
+    }
+
+    /// Into how many batches `rows` rows must be cut, given the weight of each input.
+    pub fn batches(&self, inputs: &[usize], rows: usize, budget: &Budget) -> usize {
+        let heaviest = inputs.iter().max().map_or(0, |all| all.saturating_sub(rows * VALUE_BYTES));
+        let weight = self.weight(inputs.iter().copied(), rows);
+        weight.div_ceil(budget.batch()).max(heaviest.div_ceil(budget.input())).max(1)
+    }
+
+    /// The most that work on an average row of a split holds.
+    pub fn row_bytes(&self, split: &dyn Columns) -> usize {
+        row_bytes(self.inputs.iter().map(|&input| split.cost(input).bytes / split.rows()))
     }
 
     /// What the group costs on all the rows of a split.

@@ -137,6 +137,8 @@ impl<'a> Schedule<'a> {
         let (rows, shared) = (split.rows(), split.shared_bytes());
         budget.check(format_args!("{place}: its footer"), shared)?;
         self.divide(&*split);
+        let row = self.groups().iter().map(|group| group.row_bytes(&*split)).max();
+        budget.check_row(&place, row.unwrap_or(0))?;
         let costs: Vec<Cost> = self.groups().iter().map(|group| group.cost(&*split)).collect();
         if costs.iter().any(|cost| cost.buffer > (budget.work() - shared) * 3 / 4) {
             return self.cut_into_chunks(place, split);
@@ -237,11 +239,11 @@ impl<'a> Schedule<'a> {
                 }
                 Stored::Columns(split, range) => {
                     let cost = group.cost(&**split);
-                    let row = cost.bytes.div_ceil(split.rows());
-                    (cost.buffer, row.saturating_mul(range.len()), row)
+                    let bytes = cost.bytes.div_ceil(split.rows()).saturating_mul(range.len());
+                    (cost.buffer, bytes, group.row_bytes(&**split))
                 }
             };
-            peak = peak.max(buffer + bytes.min(batch).max(row).saturating_mul(EXPANSION));
+            peak = peak.max(buffer + (bytes.min(batch) * EXPANSION).max(row));
             weight = weight.saturating_add(bytes);
         }
         let encoders = match self.context.encoding {

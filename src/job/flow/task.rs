@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch};
 
-use super::budget::{Budget, EXPANSION};
+use super::budget::{Budget, row_bytes};
 use super::groups::Group;
 use super::schedule::at;
 use super::{Limits, Watch};
@@ -178,11 +178,12 @@ impl Worker<'_> {
             Stored::Chunk(chunk) => return self.feed(&guarded(&self.place, chunk.decode)?),
             Stored::Columns(split, rows) => (split, rows),
         };
-        let batch = self.context.budget.batch();
-        let most = self.group.cost(&*split).rows_within(batch * 3 / 4, split.rows());
+        let (budget, columns) = (self.context.budget, self.group.inputs.clone());
+        // Batches vary around the average, and one that is too heavy would be cut in two.
+        let weights: Vec<_> = columns.iter().map(|&at| split.cost(at).bytes / 7 * 8).collect();
+        let most = split.rows().div_ceil(self.group.batches(&weights, split.rows(), budget));
         let batch_rows = even_step(rows.len(), most.min(BATCH_ROWS));
-        let columns = self.group.inputs.clone();
-        let selection = Selection { columns, rows, batch_rows, batch_bytes: 2 * batch };
+        let selection = Selection { columns, rows, batch_rows, batch_bytes: 2 * budget.batch() };
         split.read(&selection)?.try_for_each(|batch| self.feed(&batch?))
     }
 
@@ -190,30 +191,36 @@ impl Worker<'_> {
     fn feed(&mut self, batch: &RecordBatch) -> Result<()> {
         self.context.check_wanted()?;
         let (rows, budget) = (batch.num_rows(), self.context.budget);
-        let weight = self.group.weight(batch.columns().iter().map(|array| weight(array)), rows);
+        let weights: Vec<_> = batch.columns().iter().map(|array| weight(array)).collect();
+        match rows {
+            0 => return Ok(()),
+            1 => return self.compute_row(batch, row_bytes(weights.into_iter())),
+            _ => {}
+        }
         let mut slices =
-            rows.div_ceil(self.most_rows).max(weight.div_ceil(budget.batch())).min(rows);
+            rows.div_ceil(self.most_rows).max(self.group.batches(&weights, rows, budget));
         if slices == 1 {
-            let is_outsize = weight.saturating_mul(EXPANSION) > self.share;
-            let outcome = match is_outsize && rows == 1 {
-                true => self.compute_alone(batch, weight),
-                false => self.compute(batch, budget.share() / 2),
-            };
-            match outcome {
-                Err(Error::NoRoom { .. }) if rows == 1 => return self.compute_alone(batch, weight),
+            match self.compute(batch, budget.share() / 2) {
                 Err(Error::NoRoom { .. }) => (slices, self.most_rows) = (2, rows.div_ceil(2)),
                 outcome => return outcome,
             }
         }
-        let step = rows.div_ceil(slices.max(1)).max(1);
+        let step = rows.div_ceil(slices);
         let mut starts = (0..rows).step_by(step);
         starts.try_for_each(|start| self.feed(&batch.slice(start, step.min(rows - start))))
     }
 
-    fn compute_alone(&mut self, row: &RecordBatch, weight: usize) -> Result<()> {
+    /// Computes a row that may take `bytes`: alone, if it outgrows the task's share.
+    fn compute_row(&mut self, row: &RecordBatch, bytes: usize) -> Result<()> {
         let Context { budget, outsize, .. } = self.context;
+        if bytes <= self.share {
+            match self.compute(row, budget.share() / 2) {
+                Err(Error::NoRoom { .. }) => {}
+                outcome => return outcome,
+            }
+        }
         let place = self.place.clone();
-        budget.check(format_args!("{place}: a row"), weight)?;
+        budget.check_row(&place, bytes)?;
         let _alone = outsize.lock();
         self.compute(row, budget.work()).map_err(|error| match error {
             Error::NoRoom { feature, bytes } => {

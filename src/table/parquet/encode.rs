@@ -4,8 +4,8 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, FieldRef, SchemaRef};
+use arrow_array::ArrayRef;
+use arrow_schema::{FieldRef, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowWriterOptions, PageKey, PageStore, PageStoreArgs,
@@ -17,12 +17,15 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::table::types::{conform, logical_type};
+use super::repeats::writable;
 use crate::table::{Compression, Spool, Spooled};
 use crate::{Error, Result};
 
 /// Pages this large compress as well as any, and are still in the cache when that is done.
 const PAGE_BYTES: usize = 256 << 10;
+
+/// A page of lists has no limit on its values, and until it ends each code takes 8 bytes.
+const LIST_PAGE_BYTES: usize = 64 << 10;
 
 /// The most that a dictionary of text takes before its chunk goes on without it.
 const DICTIONARY_BYTES: usize = 512 << 10;
@@ -113,6 +116,10 @@ fn tuned(
     is_reserve: bool,
 ) -> WriterPropertiesBuilder {
     let path = || leaf.path().clone();
+    let properties = match leaf.max_rep_level() {
+        0 => properties,
+        _ => properties.set_column_data_page_size_limit(path(), LIST_PAGE_BYTES),
+    };
     match leaf.physical_type() {
         _ if is_reserve => {
             properties.set_column_statistics_enabled(path(), EnabledStatistics::Chunk)
@@ -144,10 +151,7 @@ impl ColumnEncoder {
     pub fn write(&mut self, arrays: &[ArrayRef]) -> Result<()> {
         let written = self.columns.iter_mut().zip(arrays).try_for_each(|(column, array)| {
             let (_, field, writers) = column;
-            let is_text =
-                !array.data_type().is_nested() && logical_type(field.data_type()) == DataType::Utf8;
-            let array = if is_text { array } else { &conform(array, field.data_type())? };
-            let leaves = compute_leaves(field, array)?;
+            let leaves = compute_leaves(field, &writable(array, field.data_type())?)?;
             writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))
         });
         written.map_err(|cause| write_error(&self.place, cause))

@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod pages;
+mod repeats;
 mod sink;
 mod source;
 

@@ -315,7 +315,7 @@ fn other_writers_files_read_alike() {
     let (bench, files) = writers();
     let plain = files.iter().find(|file| file.ends_with("pyarrow-plain.parquet")).unwrap();
     let expected = bench.expected(&read(plain), false);
-    assert_eq!((files.len(), expected.num_rows()), (12, 120));
+    assert_eq!((files.len(), expected.num_rows()), (15, 120));
     for file in &files {
         let name = file.file_name().unwrap().to_str().unwrap();
         bench.0.write(name, fs::read(file).unwrap());

@@ -1,8 +1,10 @@
 """Write one small table with each Parquet and Arrow writer, codec, encoding and page version.
 
-The files beside this script are its output. Run it with benches/race/requirements.txt installed.
+The files beside this script are its output. It needs pyarrow, Polars, DuckDB, PySpark and Java.
 """
 
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark.sql import SparkSession
 
 HERE = Path(__file__).parent
 ROWS = range(120)
@@ -43,6 +46,21 @@ PYARROW: dict[str, dict[str, Any]] = {
 }
 
 
+def write_with_spark() -> None:
+    """The legacy form has Hive's names and levels for lists and maps, and Hadoop's LZ4 frames."""
+    local = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+    builder = SparkSession.builder.master("local[1]")
+    spark = builder.config(map={**local, "spark.ui.enabled": False}).getOrCreate()
+    frame = spark.read.parquet(str(HERE / "pyarrow-plain.parquet"))
+    for name, codec, version in (("v1", "snappy", 1), ("v2", "zstd", 2), ("legacy", "lz4", 1)):
+        spark.conf.set("spark.sql.parquet.writeLegacyFormat", name == "legacy")
+        writer = frame.write.option("parquet.writer.version", f"PARQUET_{version}_0")
+        with tempfile.TemporaryDirectory() as scratch:
+            writer.parquet(scratch, mode="overwrite", compression=codec)
+            shutil.copy(next(Path(scratch).glob("*.parquet")), HERE / f"spark-{name}.parquet")
+    spark.stop()
+
+
 def main() -> None:
     for name, options in PYARROW.items():
         pq.write_table(TABLE, HERE / f"pyarrow-{name}.parquet", **options)
@@ -58,6 +76,7 @@ def main() -> None:
         target = HERE / f"duckdb-{version}.parquet"
         copy = f"COPY source TO ? (FORMAT parquet, PARQUET_VERSION {version})"
         duckdb.connect().register("source", TABLE).execute(copy, [str(target)])
+    write_with_spark()
 
 
 if __name__ == "__main__":

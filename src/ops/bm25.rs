@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::terms::Pair;
+use super::terms::Titles;
 use super::{Batch, Built, Example, Failure, Kernel, Operator, Scope, Setup};
 use crate::column::{CellsBuilder, Column, Want};
 use crate::config::{Form, Key, Keys, parse};
@@ -122,15 +122,17 @@ impl Kernel for Bm25 {
         let (queries, documents) = (&batch.inputs[0], &batch.inputs[1]);
         // A query serves many rows, and most of its terms are in few of them.
         let mut idfs = vec![None; queries.cells.values.len()];
-        let (mut results, mut pair) = (CellsBuilder::new(batch.rows), Pair::default());
+        let mut results = CellsBuilder::new(batch.rows);
+        let mut titles = Titles::new(documents, documents.cells.values.texts());
         for row in 0..batch.rows {
             let (query, document) = (queries.texts(row), documents.texts(row));
-            pair.number(query, document);
             let length = self.b * document.len() as f64 / self.average_length;
             let damping = self.k1 * (1.0 - self.b + length);
             let mut score = 0.0;
             let terms = query.iter().zip(&mut idfs[queries.range(row)]);
-            for ((term, idf), count) in terms.zip(pair.counts()).filter(|&(_, count)| count > 0) {
+            for ((term, idf), &count) in
+                terms.zip(titles.counts(row, query)).filter(|&(_, &count)| count > 0)
+            {
                 let (idf, count) = (*idf.get_or_insert_with(|| self.idf(term)), count as f64);
                 score += idf * count * (self.k1 + 1.0) / (count + damping);
             }

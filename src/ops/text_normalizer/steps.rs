@@ -103,19 +103,39 @@ impl Steps {
         Self { bits, remove_space, max_length, stops, simplified, change_case, ascii }
     }
 
-    /// With no spaces to look after, runs of ASCII are copied whole and change their case afterwards.
-    fn apply_by_runs(&self, mut text: &str, output: &mut String) {
-        let start = output.len();
-        while !text.is_empty() {
-            let (ascii, rest) =
-                text.split_at(encoding_rs::Encoding::ascii_valid_up_to(text.as_bytes()));
-            let (other, rest) =
-                rest.split_at(rest.bytes().take_while(|byte| !byte.is_ascii()).count());
-            output.push_str(ascii);
-            other.chars().for_each(|character| output.push(self.convert(character)));
-            text = rest;
+    /// With no spaces to look after, the text is copied whole between the characters that change.
+    fn apply_by_runs(&self, text: &str, output: &mut String) {
+        let (start, mut copied) = (output.len(), 0);
+        let visit = |(at, old): (usize, char)| {
+            let new = self.convert(old);
+            if new != old {
+                output.push_str(&text[copied..at]);
+                output.push(new);
+                copied = at + old.len_utf8();
+            }
+        };
+        if self.simplified.is_empty() {
+            // Every full-width form starts with one of these bytes.
+            let starts = memchr::memchr2_iter(0xe3, 0xef, text.as_bytes());
+            starts.filter_map(|at| Some((at, text[at..].chars().next()?))).for_each(visit);
+        } else if !text.is_ascii() {
+            text.char_indices().filter(|(_, old)| !old.is_ascii()).for_each(visit);
         }
+        output.push_str(&text[copied..]);
         (self.change_case)(&mut output[start..]);
+    }
+
+    /// Where the spaces are cannot be predicted, so this has no branch on them.
+    fn apply_to_ascii(&self, text: &str, bytes: &mut Vec<u8>, output: &mut String) {
+        bytes.resize(text.len(), 0);
+        let (mut length, mut takes_space) = (0, false);
+        for byte in text.bytes().map(|byte| self.ascii[usize::from(byte & 0x7f)]) {
+            bytes[length] = byte;
+            length += usize::from((byte != b' ') | takes_space);
+            takes_space = (byte != b' ') & !self.remove_space;
+        }
+        output
+            .push_str(str::from_utf8(&bytes[..length]).expect("it is ASCII").trim_end_matches(' '));
     }
 
     fn apply_with_spacing(&self, text: &str, output: &mut String) {
@@ -156,17 +176,21 @@ impl Steps {
 }
 
 impl Rewrite for Steps {
-    type Scratch = ();
+    type Scratch = Vec<u8>;
 
-    fn scratch(&self) {}
+    fn scratch(&self) -> Vec<u8> {
+        Vec::new()
+    }
 
-    fn rewrite(&self, text: &str, _: &mut (), output: &mut String, _: usize) {
+    fn rewrite(&self, text: &str, bytes: &mut Vec<u8>, output: &mut String, _: usize) {
         if self.max_length.is_some_and(|limit| text.len() > limit && gbk_length(text) > limit) {
             output.push_str(text);
-        } else if self.bits & (STOP_CHARACTERS | SPLIT_CHINESE) != 0 || self.remove_space {
-            self.apply_with_spacing(text, output);
-        } else {
+        } else if self.bits & (STOP_CHARACTERS | SPLIT_CHINESE) == 0 && !self.remove_space {
             self.apply_by_runs(text, output);
+        } else if text.is_ascii() {
+            self.apply_to_ascii(text, bytes, output);
+        } else {
+            self.apply_with_spacing(text, output);
         }
     }
 }
@@ -218,10 +242,11 @@ mod tests {
                 None,
             );
             for _ in 0..20 {
+                let kinds = if rng.u8(..3) == 0 { 10 } else { alphabet.len() };
                 let text: String =
-                    (0..rng.usize(..12)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
+                    (0..rng.usize(..12)).map(|_| alphabet[rng.usize(..kinds)]).collect();
                 let mut output = "Xx ".to_owned();
-                steps.rewrite(&text, &mut (), &mut output, usize::MAX);
+                steps.rewrite(&text, &mut vec![0; 5], &mut output, usize::MAX);
                 let expected =
                     model(&text, bits, own_stops.unwrap_or(",$!~！～。😀"), remove_space);
                 assert_eq!(output, format!("Xx {expected}"), "{text:?} with {bits}");

@@ -1,13 +1,14 @@
 //! `overlap_feature`.
 
-use std::hash::Hash;
+mod proximity;
 
-use super::terms::{Measure, Pair};
+use super::terms::{Term, Titles};
 use super::{Batch, Built, Example, Failure, Kernel, Misfit, Operator, Scope, Setup, Signature};
 use crate::column::{
     Cells, CellsBuilder, Column, Leaf, Shape, TextWriter, ValueType, Values, Want,
 };
 use crate::config::{Form, Key};
+use proximity::{Nearness, Proximity};
 
 const QUERY: Key = Key::new(&["query"], Form::Input, "The terms Q.").required();
 const TITLE: Key = Key::new(&["title"], Form::Input, "The terms T.").required();
@@ -46,16 +47,26 @@ enum Method {
     Words { common: bool, joined: bool },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    QueryRatio,
+    TitleRatio,
+    IsEqual,
+    IsContain,
+    IndexOf,
+    Near(Nearness),
+}
+
 const METHODS: &[(&str, Method)] = &[
     ("query_common_ratio", Method::Number(Measure::QueryRatio)),
     ("title_common_ratio", Method::Number(Measure::TitleRatio)),
     ("is_equal", Method::Number(Measure::IsEqual)),
     ("is_contain", Method::Number(Measure::IsContain)),
     ("index_of", Method::Number(Measure::IndexOf)),
-    ("proximity_min_cover", Method::Number(Measure::Cover)),
-    ("proximity_min_dist", Method::Number(Measure::MinDistance)),
-    ("proximity_max_dist", Method::Number(Measure::MaxDistance)),
-    ("proximity_avg_dist", Method::Number(Measure::MeanDistance)),
+    ("proximity_min_cover", Method::Number(Measure::Near(Nearness::Cover))),
+    ("proximity_min_dist", Method::Number(Measure::Near(Nearness::Least))),
+    ("proximity_max_dist", Method::Number(Measure::Near(Nearness::Greatest))),
+    ("proximity_avg_dist", Method::Number(Measure::Near(Nearness::Mean))),
     ("common_word", Method::Words { common: true, joined: true }),
     ("diff_word", Method::Words { common: false, joined: true }),
     ("common_word_divided", Method::Words { common: true, joined: false }),
@@ -109,19 +120,33 @@ impl Kernel for Overlap {
 }
 
 impl Overlap {
-    fn numbers<'a, K: Copy + Eq + Hash>(
+    fn numbers<'a, K: Term>(
         &self,
         measure: Measure,
         queries: &[K],
         titles: &[K],
         batch: &mut Batch<'a, '_>,
     ) -> Cells<'a> {
-        let (mut results, mut pair) = (CellsBuilder::new(batch.rows), Pair::default());
+        let (mut results, mut proximity) = (CellsBuilder::new(batch.rows), Proximity::default());
+        let mut titles = Titles::new(&batch.inputs[1], titles);
+        let ratio = |counts: &[usize], length: usize| {
+            let common = counts.iter().filter(|&&count| count > 0).count();
+            Some(common.min(length) as f64 / length.max(1) as f64)
+        };
         for row in 0..batch.rows {
-            let (query, title) =
-                (&queries[batch.inputs[0].range(row)], &titles[batch.inputs[1].range(row)]);
+            let (query, title) = (&queries[batch.inputs[0].range(row)], titles.title(row));
             if !(self.has_default && (query.is_empty() || title.is_empty())) {
-                match pair.measure(measure, query, title) {
+                let number = match measure {
+                    Measure::QueryRatio => ratio(titles.counts(row, query), query.len()),
+                    Measure::TitleRatio => ratio(titles.counts(row, query), title.len()),
+                    Measure::IsEqual => Some(f64::from(!query.is_empty() && query == title)),
+                    Measure::IsContain => Some(f64::from(titles.index_of(row, query).is_some())),
+                    Measure::IndexOf => {
+                        Some(titles.index_of(row, query).map_or(-1.0, |at| at as f64))
+                    }
+                    Measure::Near(nearness) => proximity.measure(nearness, query, title),
+                };
+                match number {
                     Some(number) => results.push(number),
                     None => batch.marks.refuse(row, 0, TOO_MANY),
                 }
@@ -132,13 +157,13 @@ impl Overlap {
     }
 
     fn words<'a>(&self, common: bool, joined: bool, batch: &Batch<'a, '_>) -> Cells<'a> {
-        let (mut words, mut pair) = (CellsBuilder::new(batch.rows), Pair::default());
+        let mut words = CellsBuilder::new(batch.rows);
+        let mut titles = Titles::new(&batch.inputs[1], batch.inputs[1].cells.values.texts());
         for row in 0..batch.rows {
             let (query, title) = (batch.inputs[0].texts(row), batch.inputs[1].texts(row));
             let query = if self.has_default && title.is_empty() { &[] } else { query };
-            pair.number(query, title);
-            let counted = query.iter().zip(pair.counts());
-            words.cell(counted.filter(|&(_, count)| (count > 0) == common).map(|(word, _)| *word));
+            let counted = query.iter().zip(titles.counts(row, query));
+            words.cell(counted.filter(|&(_, &count)| (count > 0) == common).map(|(word, _)| *word));
         }
         let words = words.finish();
         if !joined {

@@ -6,3 +6,4 @@ mod custom;
 mod engine;
 mod models;
 mod support;
+mod text;

@@ -14,16 +14,16 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
+        os: [ubuntu-22.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.os }}
     env:
       # Python 3.7 is not to be had on every runner, and only CI=true makes a skipped test a failure.
-      CI: ${{ matrix.os == 'ubuntu-24.04' }}
+      CI: ${{ matrix.os == 'ubuntu-22.04' }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-java@v4
         with: {distribution: temurin, java-version: "17"}
-      - if: matrix.os == 'ubuntu-24.04'
+      - if: matrix.os == 'ubuntu-22.04'
         uses: actions/setup-python@v5
         with: {python-version: "3.7"}
       - uses: actions/setup-python@v5
@@ -35,7 +35,7 @@ jobs:
   release-files:
     strategy:
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
+        os: [ubuntu-22.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4

@@ -5,7 +5,25 @@ from pathlib import Path
 import pytest
 from standin import StandIn
 
-BINARY = Path(os.environ.get("FEATGEN", Path(__file__).parents[2] / "target/debug/featgen")).resolve()
+ROOT = Path(__file__).parents[2]
+BINARY = Path(os.environ.get("FEATGEN", ROOT / "target/debug/featgen")).resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Under CI, everything that the tests need must be there."""
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"CI allows no skip. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def python37():
+    """The Python of DataWorks and MaxCompute, with pyarrow 12, pandas and NumPy. With `-S` it has none of them."""
+    if not (ROOT / ".venv-37/installed").exists():
+        pytest.skip("no Python 3.7 was found; name one with `make test PYTHON37=PATH`")
+    return ROOT / ".venv-37/bin/python"
 
 
 @pytest.fixture

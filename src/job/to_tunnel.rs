@@ -93,8 +93,14 @@ impl Run<'_> {
             (self.observe)(Event::Partition(&name));
             let address = output.table.at(&table.locate(partition).map_err(at)?);
             let memory = memory_mb.saturating_mul(1 << 20);
-            let mut sink =
-                TunnelSink::open(&client, &address, plan.output_schema(), encoding, memory)?;
+            let mut sink = TunnelSink::open(
+                &client,
+                &address,
+                plan.output_schema(),
+                source.rows(),
+                encoding,
+                memory,
+            )?;
             let rows = self.pour(source, Sink::Rows(&mut sink))?;
             Ok(PartitionReport { name, rows, skipped: false })
         };

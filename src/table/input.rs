@@ -58,11 +58,7 @@ pub struct Opened {
 
 impl Input {
     /// Lists the partitions at `path` that `selectors` choose; with none, all of them.
-    pub fn find(path: &Path, selectors: &[Selector]) -> Result<Self> {
-        Self::find_over(&Link::default(), path, selectors)
-    }
-
-    /// The same, reaching MaxCompute over `link`.
+    /// MaxCompute is reached over `link`.
     pub fn find_over(link: &Link, path: &Path, selectors: &[Selector]) -> Result<Self> {
         let place = path.display().to_string();
         match Location::input(path)? {

@@ -14,6 +14,8 @@ use crate::table::{Encoded, Encoder, RowSink};
 const ADVISED_BLOCK: usize = 64 << 20;
 /// Below this it is better to use fewer connections: a table takes only 500 blocks in five minutes.
 const SMALL_BLOCK: usize = 16 << 20;
+/// An output too small to give each connection a full block is shared out, in blocks of at least this.
+const LEAST_SHARE: usize = 4 << 20;
 
 pub(crate) struct TunnelSink {
     client: Arc<Client>,
@@ -22,18 +24,20 @@ pub(crate) struct TunnelSink {
     layout: Arc<Layout>,
     buffer_bytes: usize,
     /// Closed by `finish`.
-    messages: Option<SyncSender<Vec<u8>>>,
+    messages: Option<SyncSender<Encoded>>,
     /// What each connection came to: the number of blocks that it wrote.
     outcomes: Receiver<Result<u64, Fault>>,
     connections: usize,
 }
 
 impl TunnelSink {
-    /// Starts to replace the partition at `address` with batches of `schema`, holding at most `memory` bytes.
+    /// Starts to replace the partition at `address` with batches of `schema`, holding at most `memory`
+    /// bytes. `rows` is how many will come, if that is known.
     pub(crate) fn open(
         client: &Arc<Client>,
         address: &Address,
         schema: &Schema,
+        rows: Option<u64>,
         encoding: Encoding,
         memory: usize,
     ) -> Result<Self> {
@@ -48,6 +52,7 @@ impl TunnelSink {
             queue: queue.into_iter().peekable(),
             blocks: 0,
             block_bytes,
+            share: rows.map_or(u64::MAX, |rows| rows.div_ceil(connections as u64)),
             encoding,
         }));
         let (report, outcomes) = channel();
@@ -92,7 +97,7 @@ impl RowSink for TunnelSink {
 
     fn write(&mut self, rows: Encoded) -> Result<()> {
         let taken = rows.bytes.is_empty()
-            || self.messages.as_ref().is_some_and(|messages| messages.send(rows.bytes).is_ok());
+            || self.messages.as_ref().is_some_and(|messages| messages.send(rows).is_ok());
         // Before `finish`, a connection ends only by failing.
         let outcome = if taken {
             self.outcomes.try_recv().ok()
@@ -118,9 +123,11 @@ fn stopped() -> Fault {
 
 /// Connections take turns at this, so that one block fills while the others travel.
 struct Filler {
-    queue: Peekable<IntoIter<Vec<u8>>>,
+    queue: Peekable<IntoIter<Encoded>>,
     blocks: u64,
     block_bytes: usize,
+    /// One connection's share of all the rows.
+    share: u64,
     encoding: Encoding,
 }
 
@@ -130,11 +137,15 @@ impl Filler {
         // With room for the CRCs and for what the compressor holds back, or the buffer would double.
         let room = self.block_bytes + self.block_bytes / 64 + (1 << 20);
         let mut block = Block::new(self.encoding, Vec::with_capacity(room))?;
-        let mut next = Some(first);
-        while let Some(messages) = next {
-            block.append(&messages)?;
-            drop(messages);
-            next = self.queue.next_if(|messages| block.size() + messages.len() <= self.block_bytes);
+        let (mut next, mut rows) = (Some(first), 0);
+        while let Some(batch) = next {
+            block.append(&batch.bytes)?;
+            rows += batch.rows as u64;
+            drop(batch);
+            if rows >= self.share && block.size() >= LEAST_SHARE {
+                break;
+            }
+            next = self.queue.next_if(|batch| block.size() + batch.bytes.len() <= self.block_bytes);
         }
         self.blocks += 1;
         Ok(Some((self.blocks - 1, block.finish()?)))

@@ -89,8 +89,8 @@ def test_many_ranges_and_blocks_travel_at_once_and_keep_their_order(standin, run
         return [fault] * barrier.parties
 
     standin.inject("read", None, *meet(threading.Barrier(3)))
-    standin.inject("write", *meet(threading.Barrier(2)))
-    flags = ["--memory", 160, "--connections", 3, "--threads", 2, "--compression", "none"]
+    standin.inject("write", *meet(threading.Barrier(3)))
+    flags = ["--memory", 300, "--connections", 3, "--threads", 2, "--compression", "none"]
     run(*flags, config=CONFIG | {"reserves": ["id", "unused"]})
     result = standin.table("features").rows()
     assert not standin.unused_faults()

@@ -106,6 +106,11 @@ impl Source for TunnelSource {
         self.is_counted.then(|| self.download())?.ok().map(|download| download.rows)
     }
 
+    fn check(&self, columns: &[usize]) -> Result<()> {
+        let mut fields = columns.iter().map(|&index| self.columns[index].field());
+        fields.try_for_each(|field| field.map(drop)).map_err(|fault| fault.at(&self.address))
+    }
+
     fn splits(&self, request: &Request) -> Result<Splits<'_>> {
         let mut pass = self.pass(request).map_err(|fault| fault.at(&self.address))?;
         Ok(Box::new(std::iter::from_fn(move || {

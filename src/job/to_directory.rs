@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::publish::{Column, Manifest, Recipe, Stamp, Stored, Table};
+use super::publish::{Column, Manifest, Recipe, Stamp, Stored, Table, resolve};
 use super::{Event, PartitionReport, Run};
 use crate::column::Content;
 use crate::table::{
@@ -19,28 +19,31 @@ impl Run<'_> {
     ) -> Result<Vec<PartitionReport>> {
         let force = self.job.force_delete_output_table;
         let table = Table::open(path, force || input.partitions[0].name.is_unnamed())?;
-        let mut stored = table.stored()?;
+        let mut contents = table.contents()?;
         if force {
-            stored.clear();
+            contents.check_ours(&Partition::default())?;
+            contents.stored.clear();
         }
         let recipe = Recipe::of(self.job, self.pipeline);
 
         let by_name: BTreeMap<_, _> =
-            stored.iter().map(|stored| (&stored.partition, stored)).collect();
+            contents.stored.iter().map(|stored| (&stored.partition, stored)).collect();
         let (mut reports, mut pending) = (BTreeMap::new(), Vec::new());
         for partition in std::mem::take(&mut input.partitions) {
             let stamps = stamps(&partition)?;
-            let is_current = |Stored { manifest, directory, .. }: &&&Stored| {
-                self.job.resume
-                    && manifest.recipe == recipe
-                    && manifest.inputs == stamps
-                    && manifest.is_whole(directory)
-            };
-            if let Some(current) = by_name.get(&partition.name).filter(is_current) {
-                reports.insert(
-                    partition.name.clone(),
-                    report(&partition.name, current.manifest.rows, true),
-                );
+            // The table as a whole is apart from the input, but a link in it may lead there.
+            let place = partition.name.within(path);
+            if resolve(&place).is_ok_and(|real| stamps.iter().any(|file| file.is_within(&real))) {
+                return Err(Error::file(&place, "it holds the input; choose another output"));
+            }
+            contents.check_ours(&partition.name)?;
+            let stored = by_name.get(&partition.name).filter(|_| self.job.resume);
+            if let Some(Stored { manifest: Some(manifest), directory, .. }) = stored
+                && (&manifest.recipe, &manifest.inputs) == (&recipe, &stamps)
+                && manifest.is_whole(directory)
+            {
+                reports
+                    .insert(partition.name.clone(), report(&partition.name, manifest.rows, true));
             } else {
                 pending.push((partition.name.clone(), stamps));
                 input.partitions.push(partition);
@@ -50,11 +53,11 @@ impl Run<'_> {
             return Ok(reports.into_values().collect());
         }
 
-        let sources = self.sources(&input, stored.first())?;
+        let sources = self.sources(&input, contents.stored.first())?;
         let plan = self.pipeline.bind(&sources[0].schema())?;
         let columns = Column::all(plan.output_schema());
-        table.admit(&pending[0].0, &columns, &stored)?;
-        drop(stored);
+        contents.admit(&pending[0].0, &columns)?;
+        drop(contents);
 
         (self.observe)(Event::Started { rows: sources.iter().map(Source::rows).sum() });
         for ((name, stamps), source) in pending.into_iter().zip(sources) {
@@ -87,9 +90,8 @@ impl Run<'_> {
         let plan = self.pipeline.bind(&schema)?;
         opened.whole.check(plan.inputs())?;
         // A damaged result is no guide, and may be the very one to replace.
-        let part = stored
-            .and_then(|stored| Some(stored.directory.join(&stored.manifest.files.first()?.name)));
-        let Some(model) = part.and_then(|part| ParquetSource::open(&part).ok()) else {
+        let sample = stored.and_then(|stored| stored.sample.as_ref());
+        let Some(model) = sample.and_then(|part| ParquetSource::open(part).ok()) else {
             return Ok(opened.partitions);
         };
         let reserves = plan.columns().iter().filter(|column| column.content == Content::Reserve);

@@ -32,6 +32,11 @@ impl Partition {
         self.0.is_empty()
     }
 
+    /// Whether one is the other, or holds it.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(own, other)| own == other)
+    }
+
     /// Its directory in a table.
     pub fn within(&self, table: &Path) -> PathBuf {
         self.0.iter().fold(table.to_owned(), |path, level| path.join(level))

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 pub struct Lock {
     path: PathBuf,
     file: File,
+    /// Leaves the file behind, as a dead holder would.
+    pub stays: bool,
 }
 
 impl Lock {
@@ -39,7 +41,7 @@ impl Lock {
     /// A holder removes the file before it lets go, so whoever waited on that file has locked nothing.
     fn if_still_at(path: &Path, file: File) -> Option<Self> {
         let (held, named) = (file.metadata().ok()?, path.metadata().ok()?);
-        (held.ino() == named.ino()).then(|| Self { path: path.to_owned(), file })
+        (held.ino() == named.ino()).then(|| Self { path: path.to_owned(), file, stays: false })
     }
 
     /// The user who made the file.
@@ -50,7 +52,9 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // If the file stays, the next holder uses it.
-        let _ = fs::remove_file(&self.path);
+        if !self.stays {
+            // If this fails, the next holder uses the file.
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }

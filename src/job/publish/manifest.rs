@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::digest;
 use crate::job::Job;
 use crate::table::{entries, logical_type};
-use crate::{Error, Pipeline, Result};
+use crate::{Error, Options, Pipeline, Result};
 
 pub const NAME: &str = "_featgen.json";
 pub const SUCCESS: &str = "_SUCCESS";
@@ -47,14 +47,12 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn of(job: &Job, pipeline: &Pipeline) -> Self {
-        let options = json!({
-            "binning": job.options.binning,
-            "merged": job.options.merged,
-            "features": job.options.features,
-            "settings": pipeline.settings(),
-            "text": job.text,
-            "compression": job.compression,
-        });
+        // Threads change no result, and the settings in force include those of the options.
+        let settings = Vec::new();
+        let mut options = json!(Options { threads: 0, settings, ..job.options.clone() });
+        options["settings"] = json!(pipeline.settings());
+        options["text"] = json!(job.text);
+        options["compression"] = json!(job.compression);
         let resources =
             pipeline.resources().files().into_iter().map(|(name, bytes)| (name, digest(&bytes)));
         Self {
@@ -86,6 +84,11 @@ impl Stamp {
             modified: format!("{}.{:09}", file.mtime(), file.mtime_nsec()),
             changed: format!("{}.{:09}", file.ctime(), file.ctime_nsec()),
         })
+    }
+
+    /// Whether the file is in a directory, whose path has no links.
+    pub fn is_within(&self, directory: &Path) -> bool {
+        Path::new(&self.path).starts_with(directory)
     }
 }
 

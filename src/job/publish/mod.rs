@@ -1,5 +1,6 @@
 //! Putting a result in place, whole or not at all, and never over what is not featgen's.
 
+mod contents;
 mod lock;
 mod manifest;
 mod stage;
@@ -7,9 +8,10 @@ mod table;
 
 use std::path::{Path, PathBuf};
 
+pub use contents::Stored;
 pub use manifest::{Column, Manifest, Recipe, Stamp};
 pub use stage::Stage;
-pub use table::{Stored, Table};
+pub use table::Table;
 
 use crate::table::{Input, is_hidden};
 use crate::{Error, Result};

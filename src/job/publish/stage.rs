@@ -22,7 +22,7 @@ const ORIGIN: &str = "old.place";
 
 pub struct Stage {
     directory: PathBuf,
-    _lock: Lock,
+    lock: Lock,
 }
 
 impl Stage {
@@ -36,7 +36,7 @@ impl Stage {
             clear_litter(home, lock.owner());
             // Private, as the output may be.
             DirBuilder::new().mode(0o700).create(&directory)?;
-            io::Result::Ok(Self { directory, _lock: lock })
+            io::Result::Ok(Self { directory, lock })
         };
         create().map_err(|error| Error::file(home, format!("cannot write here: {error}")))
     }
@@ -103,8 +103,8 @@ impl Stage {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        // Nothing can be done about a failure here, except to keep a result that could not go back.
-        let _ = dismantle(&self.directory);
+        // What cannot be removed or put back now is left for the next run.
+        self.lock.stays = dismantle(&self.directory).is_err() && self.directory.exists();
     }
 }
 
@@ -127,9 +127,9 @@ fn clear_litter(home: &Path, user: Option<u32>) {
             && entry
                 .metadata()
                 .is_ok_and(|metadata| metadata.is_file() && Some(metadata.uid()) == user)
-            && let Some(_lock) = Lock::if_abandoned(&path)
+            && let Some(lock) = Lock::if_abandoned(&path)
         {
-            let _ = dismantle(&path.with_extension(""));
+            drop(Stage { directory: path.with_extension(""), lock });
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A text file as blocks of whole rows.
 
 use std::fmt::Display;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,6 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use memchr::memchr_iter;
 
+use crate::table::disk::InputFile;
 use crate::table::{Request, Split, Splits};
 use crate::{Error, Result};
 
@@ -16,6 +16,8 @@ use crate::{Error, Result};
 const MAX_ROW_BYTES: usize = 128 << 20;
 /// Small, as nothing is yet known of the rows' size.
 const FIRST_BLOCK_BYTES: usize = 16 << 10;
+
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// How a text file is compressed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub enum Codec {
 /// A text file, from some line on.
 #[derive(Debug, Clone)]
 pub struct TextFile {
-    pub path: PathBuf,
+    file: Arc<InputFile>,
     codec: Codec,
     /// Where reading starts, in decompressed bytes and in lines.
     offset: u64,
@@ -38,13 +40,11 @@ pub struct TextFile {
 impl TextFile {
     /// The whole file, less its byte order mark.
     pub fn open(path: PathBuf, codec: Codec) -> Result<Self> {
-        let mut file = Self { path, codec, offset: 0, line: 1 };
+        let mut file = Self { file: InputFile::new(&path)?.into(), codec, offset: 0, line: 1 };
         let mut mark = Vec::new();
-        file.reader()
-            .and_then(|reader| reader.take(3).read_to_end(&mut mark))
-            .map_err(|error| file.error(error))?;
-        match mark[..] {
-            [0xEF, 0xBB, 0xBF] => file.offset = 3,
+        file.reader()?.take(3).read_to_end(&mut mark).map_err(|error| file.error(error))?;
+        match &mark[..] {
+            BOM => file.offset = BOM.len() as u64,
             [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
                 return Err(file.error("the text is UTF-16; save it as UTF-8"));
             }
@@ -63,30 +63,31 @@ impl TextFile {
     }
 
     pub fn place(&self) -> String {
-        self.path.display().to_string()
+        self.file.place.to_string()
     }
 
     pub fn error(&self, cause: impl Display) -> Error {
-        Error::file(&self.path, cause)
+        self.file.error(cause)
     }
 
-    fn reader(&self) -> io::Result<Box<dyn Read>> {
-        let file = File::open(&self.path)?;
-        let mut reader: Box<dyn Read> = match self.codec {
-            Codec::Plain => Box::new(file),
-            Codec::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
-            Codec::Zstd => Box::new(zstd::Decoder::new(file)?),
+    fn reader(&self) -> Result<Box<dyn Read>> {
+        let file = self.file.open()?;
+        let start = || {
+            let mut reader: Box<dyn Read> = match self.codec {
+                Codec::Plain => Box::new(file),
+                Codec::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
+                Codec::Zstd => Box::new(zstd::Decoder::new(file)?),
+            };
+            io::copy(&mut reader.by_ref().take(self.offset), &mut io::sink()).map(|_| reader)
         };
-        io::copy(&mut reader.by_ref().take(self.offset), &mut io::sink())?;
-        Ok(reader)
+        start().map_err(|error| self.error(error))
     }
 
     /// Starts a pass. `whole_rows` tells how many of some bytes, which start at a row, are whole rows.
     pub fn blocks<F: Fn(&[u8]) -> usize>(&self, whole_rows: F) -> Result<Blocks<F>> {
-        let reader = self.reader().map_err(|error| self.error(error))?;
         Ok(Blocks {
-            place: self.place().into(),
-            reader,
+            place: self.file.place.clone(),
+            reader: self.reader()?,
             whole_rows,
             rest: Vec::new(),
             line: self.line,

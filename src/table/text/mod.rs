@@ -1,6 +1,7 @@
 //! CSV, TSV and JSON Lines. A file is cut into blocks of whole rows as it is read, and each block
 //! is parsed by a worker; rows are likewise turned into text, and compressed, by the workers.
 
+mod append;
 mod blocks;
 mod csv;
 mod json;

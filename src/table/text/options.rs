@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, cast::AsArray};
+use arrow_array::{
+    Array, ArrayRef, RecordBatch, RecordBatchOptions, StringViewArray, cast::AsArray,
+};
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::blocks::Block;
+
+const NULL_WORDS: [&str; 6] = ["", "\\N", "null", "none", "na", "n/a"];
 
 /// How CSV, TSV and JSON Lines input is read. The defaults suit most files.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,19 +89,20 @@ impl ColumnType {
         if self == Self::String {
             return Ok(Arc::clone(column));
         }
-        let converted =
-            arrow_cast::cast(column, &self.data_type()).map_err(|error| (0, error.to_string()))?;
+        let cast = |array: &dyn Array, to: &DataType| {
+            arrow_cast::cast(array, to).map_err(|error| (0, error.to_string()))
+        };
+        let converted = cast(column, &self.data_type())?;
         if converted.null_count() == column.null_count() {
             return Ok(converted);
         }
-        let column = arrow_cast::cast(column, &DataType::Utf8View)
-            .map_err(|error| (0, error.to_string()))?;
-        let lost = |&(row, text): &(usize, &str)| {
-            converted.is_null(row) && !is_null_word(text.trim_ascii())
-        };
-        let mut texts =
-            column.as_string_view().iter().enumerate().filter_map(|(row, text)| Some((row, text?)));
-        let Some((row, text)) = texts.find(lost) else { return Ok(converted) };
+        let column = cast(column, &DataType::Utf8View)?;
+        let texts: StringViewArray =
+            column.as_string_view().iter().map(|text| self.tidy(text?)).collect();
+        let converted = cast(&texts, &self.data_type())?;
+        let is_lost = |&row: &usize| converted.is_null(row) && texts.is_valid(row);
+        let Some(row) = (0..texts.len()).find(is_lost) else { return Ok(converted) };
+        let text = column.as_string_view().value(row);
         let hint = if text.contains(',') {
             "; write numbers with a decimal point and no commas"
         } else {
@@ -106,10 +111,20 @@ impl ColumnType {
         let kind = format!("{self:?}").to_lowercase();
         Err((row, format!("column `{name}`: {text:.80?} is not of the type {kind}{hint}")))
     }
-}
 
-fn is_null_word(text: &str) -> bool {
-    ["", "\\N", "null", "none", "na", "n/a"].iter().any(|word| word.eq_ignore_ascii_case(text))
+    /// Less spaces, and less the `.0` that pandas gives integers in a column with gaps.
+    fn tidy(self, text: &str) -> Option<&str> {
+        let text = text.trim_ascii();
+        match text.split_once('.') {
+            _ if NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)) => None,
+            Some((whole, fraction))
+                if !self.data_type().is_floating() && matches!(fraction, "0" | "00") =>
+            {
+                Some(whole)
+            }
+            _ => Some(text),
+        }
+    }
 }
 
 /// The batch of a block whose rows begin at `starts`. A column with a type comes as text.

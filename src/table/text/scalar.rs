@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
-    Array, BooleanArray, Float32Array, Float64Array, Int64Array, StringViewArray, UInt64Array,
+    Array, BooleanArray, Float32Array, Float64Array, Int64Array, StringArray, StringViewArray,
+    UInt64Array,
 };
 use arrow_cast::{CastOptions, cast_with_options};
+use arrow_data::{ByteView, MAX_INLINE_VIEW_LEN};
 use arrow_schema::{ArrowError, DataType};
 
+use super::append::{Text, append_integer};
 use crate::Error;
 
 /// Arrow's scalar types, reduced to those that text tells apart.
@@ -18,7 +21,8 @@ pub enum Scalars {
     Single(Float32Array),
     Double(Float64Array),
     Boolean(BooleanArray),
-    Text(StringViewArray),
+    Text(StringArray),
+    Views(StringViewArray),
 }
 
 /// What [`Scalars::write`] did.
@@ -26,7 +30,7 @@ pub enum Written<'a> {
     /// It appended a number or a boolean.
     Literal,
     /// It left this for the caller, who knows how to quote it.
-    Text(&'a str),
+    Text(Text<'a>),
     /// Nothing, as the value is null.
     Null,
 }
@@ -52,11 +56,12 @@ impl Scalars {
             DataType::Timestamp(unit, Some(zone)) if &**zone != "+00:00" => {
                 Self::new(&cast(&DataType::Timestamp(*unit, Some(Arc::from("+00:00"))))?)?
             }
-            _ => Self::Text(cast(&DataType::Utf8View)?.as_string_view().clone()),
+            DataType::Utf8 => Self::Text(array.as_string().clone()),
+            _ => Self::Views(cast(&DataType::Utf8View)?.as_string_view().clone()),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) -> Written<'_> {
         let mut literal = |text: &str| {
             out.extend_from_slice(text.as_bytes());
@@ -64,7 +69,8 @@ impl Scalars {
         };
         match self {
             Self::Signed(values) if values.is_valid(row) => {
-                literal(itoa::Buffer::new().format(values.value(row)))
+                append_integer(values.value(row), out);
+                Written::Literal
             }
             Self::Unsigned(values) if values.is_valid(row) => {
                 literal(itoa::Buffer::new().format(values.value(row)))
@@ -80,19 +86,35 @@ impl Scalars {
             Self::Boolean(values) if values.is_valid(row) => {
                 literal(if values.value(row) { "true" } else { "false" })
             }
-            Self::Text(values) if values.is_valid(row) => Written::Text(values.value(row)),
+            Self::Text(values) if values.is_valid(row) => {
+                let [start, end] = [row, row + 1].map(|at| values.value_offsets()[at] as usize);
+                Written::Text(Text::first(end - start, &values.value_data()[start..]))
+            }
+            Self::Views(values) if values.is_valid(row) => Written::Text(viewed(values, row)),
             _ => Written::Null,
         }
     }
 }
 
+#[inline]
+fn viewed(values: &StringViewArray, row: usize) -> Text<'_> {
+    let view = ByteView::from(values.views()[row]);
+    let ahead = match view.length {
+        ..=MAX_INLINE_VIEW_LEN => {
+            &values.views().inner()[size_of::<u128>() * row + size_of_val(&view.length)..]
+        }
+        _ => &values.data_buffers()[view.buffer_index as usize][view.offset as usize..],
+    };
+    Text::first(view.length as usize, ahead)
+}
+
 /// As text, because JSON has no such numbers and a null would lose them.
 fn not_finite(value: f64) -> Written<'static> {
-    Written::Text(match value {
+    Written::Text(Text::from(match value {
         f64::INFINITY => "inf",
         f64::NEG_INFINITY => "-inf",
         _ => "NaN",
-    })
+    }))
 }
 
 pub fn unwritable(column: &str, cause: impl std::fmt::Display) -> Error {

@@ -1,6 +1,5 @@
 //! A text file that is being written.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,6 +7,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 
 use super::Codec;
+use crate::table::disk::OutputFile;
 use crate::table::{Encoded, Encoder, RowSink};
 use crate::{Error, Result};
 
@@ -19,7 +19,7 @@ pub struct Layout {
 
 pub struct TextSink {
     path: PathBuf,
-    file: File,
+    file: OutputFile,
     encoder: Encoder,
 }
 
@@ -38,7 +38,7 @@ impl TextSink {
             }
         };
         let start = || {
-            let mut file = File::create(path)?;
+            let mut file = OutputFile::create(path)?;
             compress(codec, &header, &mut file).map(|()| file)
         };
         Ok(Self {
@@ -57,7 +57,11 @@ fn compress(codec: Codec, text: &[u8], out: &mut impl Write) -> io::Result<()> {
             let mut member = flate2::write::GzEncoder::new(out, flate2::Compression::new(2));
             member.write_all(text).and_then(|()| member.try_finish())
         }
-        Codec::Zstd => zstd::stream::copy_encode(text, out, 1),
+        Codec::Zstd => {
+            let mut frame = zstd::Encoder::new(out, 1)?;
+            frame.include_checksum(true)?;
+            frame.write_all(text).and_then(|()| frame.do_finish())
+        }
     }
 }
 
@@ -71,6 +75,6 @@ impl RowSink for TextSink {
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.file.sync_all().map_err(|error| Error::file(&self.path, error))
+        self.file.sync().map_err(|error| Error::file(&self.path, error))
     }
 }

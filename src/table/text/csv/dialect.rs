@@ -5,9 +5,12 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr3};
+use memchr::memchr;
+use wide::u8x16;
 
 use crate::table::text::blocks::whole_lines;
+
+const WINDOW: usize = u64::BITS as usize;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Dialect {
@@ -81,36 +84,10 @@ impl Dialect {
         bytes[at..].iter().find(|byte| !filler(byte)).is_none_or(|&byte| ends_line(byte))
     }
 
-    /// Visits the cells of the row at `at` with their positions. Gives their number and the row's end.
-    #[inline]
-    pub fn row(
-        self,
-        bytes: &[u8],
-        mut at: usize,
-        mut visit: impl FnMut(usize, Cell),
-    ) -> Result<(usize, usize), BadQuote> {
-        let mut cells = 0;
-        loop {
-            let end = if self.quoting && bytes.get(at) == Some(&b'"') {
-                let cell = quoted(bytes, at).ok_or(BadQuote(at))?;
-                let end = cell.range.end + 1;
-                if bytes.get(end).is_some_and(|&byte| byte != self.delimiter && !ends_line(byte)) {
-                    return Err(BadQuote(at));
-                }
-                visit(cells, cell);
-                end
-            } else {
-                let end = memchr3(self.delimiter, b'\n', b'\r', &bytes[at..])
-                    .map_or(bytes.len(), |length| at + length);
-                visit(cells, Cell { range: at..end, escaped: false });
-                end
-            };
-            cells += 1;
-            if bytes.get(end) != Some(&self.delimiter) {
-                return Ok((cells, end));
-            }
-            at = end + 1 + usize::from(self.spaced && bytes.get(end + 1) == Some(&b' '));
-        }
+    pub fn scanner(self, bytes: &[u8]) -> Scanner<'_> {
+        let mut scanner = Scanner { dialect: self, bytes, window: 0, ends: 0 };
+        scanner.look_at(0);
+        scanner
     }
 
     /// How many of `bytes` are whole rows. Only quotes are visited, so this keeps ahead of many workers.
@@ -146,22 +123,113 @@ impl Dialect {
     }
 }
 
+/// Finds the cells of rows. Most are a few bytes long, so one comparison finds the ends of several.
+pub struct Scanner<'b> {
+    dialect: Dialect,
+    bytes: &'b [u8],
+    /// Which of the bytes from `window` on would end a cell that has no quotes.
+    ends: u64,
+    window: usize,
+}
+
+impl Scanner<'_> {
+    /// Visits the cells of the row at `at` with their positions. Gives their number and the row's end.
+    #[inline]
+    pub fn row(
+        &mut self,
+        mut at: usize,
+        mut visit: impl FnMut(usize, Cell),
+    ) -> Result<(usize, usize), BadQuote> {
+        let (Dialect { delimiter, quoting, spaced }, bytes) = (self.dialect, self.bytes);
+        let mut cells = 0;
+        loop {
+            let (cell, end) = if bytes.get(at) == Some(&b'"') && quoting {
+                let cell = quoted(bytes, at).ok_or(BadQuote(at))?;
+                let end = cell.range.end + 1;
+                if bytes.get(end).is_some_and(|&byte| byte != delimiter && !ends_line(byte)) {
+                    return Err(BadQuote(at));
+                }
+                (cell, end)
+            } else {
+                let end = self.bare_end(at);
+                (Cell { range: at..end, escaped: false }, end)
+            };
+            visit(cells, cell);
+            cells += 1;
+            if bytes.get(end) != Some(&delimiter) {
+                return Ok((cells, end));
+            }
+            at = end + 1;
+            if spaced && bytes.get(at) == Some(&b' ') {
+                at += 1;
+            }
+        }
+    }
+
+    #[inline]
+    fn bare_end(&mut self, at: usize) -> usize {
+        let offset = at.wrapping_sub(self.window);
+        if offset < WINDOW && self.ends >> offset != 0 {
+            return at + (self.ends >> offset).trailing_zeros() as usize;
+        }
+        self.look_at(at);
+        while self.ends == 0 {
+            self.look_at(self.window + WINDOW);
+        }
+        self.window + self.ends.trailing_zeros() as usize
+    }
+
+    #[inline]
+    fn look_at(&mut self, at: usize) {
+        let mut padded;
+        let window = match self.bytes[at..].first_chunk::<WINDOW>() {
+            Some(whole) => whole,
+            None => {
+                padded = [b'\n'; WINDOW];
+                padded[..self.bytes.len() - at].copy_from_slice(&self.bytes[at..]);
+                &padded
+            }
+        };
+        let [delimiter, feed, carriage] = [self.dialect.delimiter, b'\n', b'\r'].map(u8x16::splat);
+        self.ends = window.as_chunks().0.iter().rfold(0, |ends, &lanes| {
+            let lanes = u8x16::from_array(lanes);
+            let hits = lanes.simd_eq(delimiter) | lanes.simd_eq(feed) | lanes.simd_eq(carriage);
+            ends << 16 | u64::from(hits.to_bitmask())
+        });
+        self.window = at;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// The cells of each row, up to the first fault.
     fn parse(dialect: Dialect, bytes: &[u8]) -> (Vec<Vec<Vec<u8>>>, bool) {
-        let (mut rows, mut at) = (Vec::new(), 0);
+        let (mut rows, mut at, mut scanner) = (Vec::new(), 0, dialect.scanner(bytes));
         while let Some(start) = dialect.next_row(bytes, at) {
             let mut row = Vec::new();
             let found =
-                dialect.row(bytes, start, |_, cell| cell.unescape(bytes, row.push_mut(Vec::new())));
+                scanner.row(start, |_, cell| cell.unescape(bytes, row.push_mut(Vec::new())));
             let Ok((_, end)) = found else { return (rows, false) };
             rows.push(row);
             at = end;
         }
         (rows, true)
+    }
+
+    #[test]
+    fn cells_of_any_length_are_found_where_they_were_put() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let dialect = Dialect { delimiter: b';', quoting: true, spaced: false };
+        for _ in 0..500 {
+            let longest = random.usize(1..200);
+            let mut cell = || vec![random.u8(b'a'..=b'z'); random.usize(..=longest)];
+            let rows: Vec<Vec<_>> = (0..6).map(|_| (0..5).map(|_| cell()).collect()).collect();
+            let lines: Vec<_> = rows.iter().map(|row| row.join(&b';')).collect();
+            let end = ["\n", "\r\n", "\r"][random.usize(..3)];
+            assert_eq!(parse(dialect, &lines.join(end.as_bytes())), (rows, true));
+        }
     }
 
     #[test]

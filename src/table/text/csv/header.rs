@@ -8,11 +8,15 @@ use crate::table::text::{TextFile, TextOptions};
 use crate::{Error, Result};
 
 pub const DELIMITERS: [u8; 4] = *b",;\t|";
-pub const TITLE_HINT: &str = "the column names must be on the first line, with no title above them";
+const TITLE_HINT: &str = "the column names must be on the first line, with no title above them";
+/// How far below a title the real header is looked for.
+const TITLE_LINES: usize = 10;
 
 pub struct Header {
     pub dialect: Dialect,
     pub names: Vec<String>,
+    /// As it is in the file.
+    pub line: Vec<u8>,
     /// The rows below the header.
     pub body: TextFile,
     /// The mean length of the first lines.
@@ -47,27 +51,13 @@ impl Header {
 
         let block = file.blocks(|bytes| dialect.whole_rows(bytes))?.head()?.unwrap_or(block);
         let mut names = Vec::new();
-        let found = dialect.row(&block.bytes, 0, |_, cell| {
-            cell.unescape(&block.bytes, names.push_mut(Vec::new()))
-        });
+        let found = dialect
+            .scanner(&block.bytes)
+            .row(0, |_, cell| cell.unescape(&block.bytes, names.push_mut(Vec::new())));
         let (_, end) = found.map_err(|BadQuote(at)| block.error(at, BadQuote::CAUSE))?;
         let names: Vec<_> =
             names.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect();
-        if names.len() > 2 && names[1..].iter().all(String::is_empty) {
-            return Err(block.error(
-                0,
-                format!("only the first of {} cells is filled; {TITLE_HINT}", names.len()),
-            ));
-        }
-        if let Some(Ok((cells, _))) =
-            dialect.next_row(&block.bytes, end).map(|at| dialect.row(&block.bytes, at, |_, _| {}))
-            && names.len() == 1
-            && cells > 1
-        {
-            return Err(
-                block.error(0, format!("it has 1 cell and the next row has {cells}; {TITLE_HINT}"))
-            );
-        }
+        refuse_title(&block, dialect, &names, end)?;
         let named = |(index, name): (usize, String)| {
             if name.is_empty() { format!("_c{index}") } else { name }
         };
@@ -75,10 +65,48 @@ impl Header {
         Ok(Self {
             dialect,
             names,
+            line: block.bytes[..end].to_vec(),
             body: file.after(&block.bytes[..end]),
             row_bytes: block.bytes.len() / block.lines,
         })
     }
+}
+
+/// Fails if one of the next rows is wider or far fuller than the first line, which may be a title.
+/// One that starts with an empty cell is none: pandas leaves its index's columns unnamed.
+fn refuse_title(block: &Block, dialect: Dialect, names: &[String], mut at: usize) -> Result<()> {
+    let (bytes, named) = (&block.bytes, names.iter().filter(|name| !name.is_empty()).count());
+    let mut scanner = dialect.scanner(bytes);
+    for _ in 0..TITLE_LINES {
+        let Some(start) = dialect.next_row(bytes, at) else { break };
+        let mut filled = 0;
+        let row = scanner.row(start, |_, cell| filled += usize::from(!cell.range.is_empty()));
+        let Ok((cells, end)) = row else { break };
+        if cells > names.len() && filled > 0 {
+            return Err(block.error(start, wrong_width(dialect, cells, names.len())));
+        }
+        if filled > 2 * named && (named == 0 || !names[0].is_empty()) {
+            let cause =
+                format!("it has text in {} and a row below in {filled}", count_cells(named));
+            return Err(block.error(0, format!("{cause}; {TITLE_HINT}")));
+        }
+        at = end;
+    }
+    Ok(())
+}
+
+/// What may be the cause of a row with `cells` cells.
+pub fn wrong_width(dialect: Dialect, cells: usize, columns: usize) -> String {
+    let hint = match char::from(dialect.delimiter) {
+        _ if cells < columns => "is the file cut short?".to_owned(),
+        ',' => format!("a cell with a comma, a decimal comma too, needs quotes, and {TITLE_HINT}"),
+        delimiter => format!("a cell with {delimiter:?} needs quotes, and {TITLE_HINT}"),
+    };
+    format!("the row has {} and the header has {columns}; {hint}", count_cells(cells))
+}
+
+fn count_cells(count: usize) -> String {
+    format!("{count} cell{}", if count == 1 { "" } else { "s" })
 }
 
 /// How the earlier files of a table spelled each column, so that letter case does not part them.

@@ -1,5 +1,6 @@
 //! CSV as a source. Cells are text, and stay views of the block that was read.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::builder::make_view;
@@ -8,9 +9,9 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::{Field, Schema, SchemaRef};
 
 use super::dialect::{BadQuote, Dialect};
-use super::header::{Header, Spellings, TITLE_HINT};
+use super::header::{Header, Spellings, wrong_width};
 use crate::Result;
-use crate::table::text::blocks::{Block, Cost};
+use crate::table::text::blocks::{BOM, Block, Cost};
 use crate::table::text::options::typed_batch;
 use crate::table::text::{ColumnType, EmptyRows, TextFile, TextOptions};
 use crate::table::{Request, Source, Splits};
@@ -61,7 +62,7 @@ impl Source for CsvSource {
     }
 
     fn splits(&self, request: &Request) -> Result<Splits<'_>> {
-        let Header { dialect, names, body, row_bytes } = &self.header;
+        let Header { dialect, names, line, body, row_bytes } = &self.header;
         let mut slots = vec![None; names.len()];
         for (slot, &column) in request.columns.iter().enumerate() {
             if names.iter().filter(|name| **name == names[column]).count() > 1 {
@@ -77,7 +78,13 @@ impl Source for CsvSource {
             .iter()
             .map(|&column| (names[column].clone(), Some(self.types[column])))
             .collect();
-        let decoder = Decoder { dialect: *dialect, empty_rows: self.empty_rows, slots, columns };
+        let decoder = Decoder {
+            dialect: *dialect,
+            empty_rows: self.empty_rows,
+            header: line.clone(),
+            slots,
+            columns,
+        };
         let cost = Cost {
             per_byte: 1,
             per_row: size_of::<usize>() + size_of::<u128>() * request.columns.len(),
@@ -90,6 +97,7 @@ impl Source for CsvSource {
 struct Decoder {
     dialect: Dialect,
     empty_rows: Option<EmptyRows>,
+    header: Vec<u8>,
     /// For each column of the file, its place among those that are wanted.
     slots: Vec<Option<usize>>,
     columns: Vec<(String, Option<ColumnType>)>,
@@ -101,23 +109,32 @@ impl Decoder {
         let mut views: Vec<Vec<u128>> =
             self.columns.iter().map(|_| Vec::with_capacity(block.lines)).collect();
         let (mut starts, mut unescaped, mut at) = (Vec::with_capacity(block.lines), Vec::new(), 0);
+        let mut scanner = dialect.scanner(bytes);
         while let Some(start) = dialect.next_row(bytes, at) {
             let wanted = !dialect.is_bare(bytes, start) || self.keeps_empty_row(block, start)?;
             let slots = if wanted { &self.slots[..] } else { &[] };
-            let found = dialect.row(bytes, start, |column, cell| {
+            let found = scanner.row(start, |column, cell| {
                 let Some(&Some(slot)) = slots.get(column) else { return };
                 views[slot].push(if cell.escaped {
                     let offset = unescaped.len();
                     cell.unescape(bytes, &mut unescaped);
                     make_view(&unescaped[offset..], 1, offset as u32)
                 } else {
-                    make_view(&bytes[cell.range.clone()], 0, cell.range.start as u32)
+                    view(bytes, cell.range)
                 });
             });
             let cells;
             (cells, at) = found.map_err(|BadQuote(at)| block.error(at, BadQuote::CAUSE))?;
             if wanted && cells != self.slots.len() {
-                return Err(block.error(start, self.wrong_width(cells)));
+                return Err(block.error(start, wrong_width(dialect, cells, self.slots.len())));
+            }
+            // In one column, a value may well be the column's name.
+            if cells > 1
+                && bytes[start..at].strip_prefix(BOM).unwrap_or(&bytes[start..at]) == self.header
+            {
+                let cause =
+                    "the header is there again; to read several files, put them in a directory";
+                return Err(block.error(start, cause));
             }
             starts.extend(wanted.then_some(start));
         }
@@ -144,19 +161,43 @@ impl Decoder {
             .map(|choice| choice == EmptyRows::Keep)
             .ok_or_else(|| block.error(start, cause))
     }
+}
 
-    fn wrong_width(&self, cells: usize) -> String {
-        let (columns, delimiter) = (self.slots.len(), char::from(self.dialect.delimiter));
-        let hint = match cells > columns {
-            true if delimiter == ',' => {
-                format!("a cell with a comma, a decimal comma too, needs quotes, and {TITLE_HINT}")
+/// Arrow's view of a range of buffer 0. Unlike `make_view`, it does not branch on each short length.
+#[inline]
+fn view(bytes: &[u8], range: Range<usize>) -> u128 {
+    const INLINE: usize = 12;
+    /// For each length, the bits of a view that hold its text.
+    const TEXT_BITS: [u128; INLINE + 1] = {
+        let (mut bits, mut length) = ([0; INLINE + 1], 0);
+        while length <= INLINE {
+            bits[length] = ((1 << (8 * length)) - 1) << 32;
+            length += 1;
+        }
+        bits
+    };
+    let Some(&ahead) = bytes[range.start..].first_chunk() else {
+        return make_view(&bytes[range.clone()], 0, range.start as u32);
+    };
+    let (length, text) = (range.end - range.start, u128::from_le_bytes(ahead) << 32);
+    match length {
+        ..=INLINE => text & TEXT_BITS[length] | length as u128,
+        _ => text & TEXT_BITS[4] | length as u128 | (range.start as u128) << 96,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn views_are_arrows() {
+        let bytes: Vec<u8> = (1..60).collect();
+        for start in 0..=bytes.len() {
+            for end in start..=bytes.len() {
+                let expected = make_view(&bytes[start..end], 0, start as u32);
+                assert_eq!(view(&bytes, start..end), expected, "{start}..{end}");
             }
-            true => format!("a cell with {delimiter:?} needs quotes, and {TITLE_HINT}"),
-            false => "is the file cut short?".to_owned(),
-        };
-        format!(
-            "the row has {cells} cell{} and the header has {columns}; {hint}",
-            if cells == 1 { "" } else { "s" }
-        )
+        }
     }
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema};
+use wide::u8x16;
 
 use super::dialect::Dialect;
 use super::header::DELIMITERS;
 use crate::column::{Joiner, Separators};
 use crate::table::logical_type;
+use crate::table::text::append::{Text, append_lines};
 use crate::table::text::scalar::{Scalars, Written, unwritable};
 use crate::table::text::sink::Layout;
 use crate::{BadValue, Error, Result};
@@ -18,13 +20,10 @@ pub fn csv_layout(schema: &Schema, delimiter: u8, sequence_delims: &[Option<Stri
     let mut header = Vec::new();
     for field in schema.fields() {
         // Any delimiter left bare would confuse a reader that takes its cue from the header.
-        let name = field.name().as_bytes();
-        let confusing =
-            name.iter().any(|byte| DELIMITERS.contains(byte)) || needs_quotes(name, delimiter);
-        if confusing {
-            write_quoted(name, &mut header)
-        } else {
-            header.extend_from_slice(name)
+        let name = field.name();
+        match name.bytes().any(|byte| DELIMITERS.contains(&byte)) {
+            true => write_quoted(name.as_bytes(), &mut header),
+            false => write_cell(name.as_str().into(), delimiter, &mut header),
         }
         header.push(delimiter);
     }
@@ -81,7 +80,7 @@ fn encode(
     let columns: Vec<_> = columns.collect::<Result<_>>()?;
     let (dialect, mut joined) =
         (Dialect { delimiter, quoting: true, spaced: false }, String::new());
-    for row in 0..batch.num_rows() {
+    append_lines(batch.num_rows(), out, |row, out| {
         let start = out.len();
         for (column, cells) in columns.iter().enumerate() {
             let written = match cells {
@@ -91,15 +90,11 @@ fn encode(
                     if !joiner.write(row, &mut joined) {
                         return Err(holds_separator(name(column), row));
                     }
-                    Written::Text(&joined)
+                    Written::Text(joined.as_str().into())
                 }
             };
-            match written {
-                Written::Text(text) if needs_quotes(text.as_bytes(), delimiter) => {
-                    write_quoted(text.as_bytes(), out)
-                }
-                Written::Text(text) => out.extend_from_slice(text.as_bytes()),
-                Written::Literal | Written::Null => {}
+            if let Written::Text(text) = written {
+                write_cell(text, delimiter, out);
             }
             out.push(delimiter);
         }
@@ -110,25 +105,32 @@ fn encode(
             out.insert(start, b'"');
         }
         out.pop();
-        out.push(b'\n');
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
-/// Without an early exit, so that the loop is vectorised.
-#[inline]
-fn needs_quotes(text: &[u8], delimiter: u8) -> bool {
-    text.iter().fold(false, |found, &byte| {
-        found | (byte == delimiter) | matches!(byte, b'"' | b'\n' | b'\r')
-    })
+#[inline(always)]
+fn write_cell(text: Text, delimiter: u8, out: &mut Vec<u8>) {
+    let start = out.len();
+    let needs_quotes = |lanes: u8x16| {
+        let is = |byte| lanes.simd_eq(u8x16::splat(byte));
+        is(delimiter) | is(b'"') | is(b'\n') | is(b'\r')
+    };
+    if text.append_until(out, needs_quotes).is_some() {
+        out.truncate(start);
+        write_quoted(text.bytes(), out);
+    }
 }
 
 fn write_quoted(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    for piece in text.split_inclusive(|&byte| byte == b'"') {
-        out.extend_from_slice(piece);
-        out.extend(piece.ends_with(b"\"").then_some(b'"'));
+    let mut from = 0;
+    // Each quote ends one piece and starts the next.
+    for quote in memchr::memchr_iter(b'"', text) {
+        out.extend_from_slice(&text[from..=quote]);
+        from = quote;
     }
+    out.extend_from_slice(&text[from..]);
     out.push(b'"');
 }
 

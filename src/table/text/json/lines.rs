@@ -39,12 +39,12 @@ pub fn each_object(
     mut visit: impl FnMut(usize, &mut Jiter) -> Result<(), Fault>,
 ) -> Result<()> {
     let bytes = block.text()?.as_bytes();
-    let mut start = 0;
+    let (mut start, mut tape) = (0, Vec::new());
     for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
         let line = &bytes[start..end];
         if !line.trim_ascii_start().is_empty() {
             // Python writes NaN and Infinity, though JSON lacks them.
-            let mut parser = Jiter::new(line).with_allow_inf_nan();
+            let mut parser = Jiter::with_tape(line, tape).with_allow_inf_nan();
             let mut parse = || match parser.peek()? {
                 Peek::Object => visit(start, &mut parser).and_then(|()| Ok(parser.finish()?)),
                 Peek::Array => {
@@ -53,6 +53,7 @@ pub fn each_object(
                 _ => Err("not a JSON object; JSON Lines has one on each line".to_owned().into()),
             };
             parse().map_err(|Fault(cause)| block.error(start, cause))?;
+            tape = parser.into_tape();
         }
         start = end + 1;
     }
@@ -63,22 +64,22 @@ pub fn each_object(
 #[derive(Debug, Default, Clone)]
 pub struct Names {
     pub list: Vec<String>,
-    numbers: HashMap<Box<[u8]>, usize>,
+    numbers: HashMap<Box<str>, usize>,
 }
 
 impl Names {
     /// Rows mostly have their keys in one order, so the `likely` number saves the hashing.
     #[inline]
-    pub fn find(&self, key: &[u8], likely: usize) -> Option<usize> {
+    pub fn find(&self, key: &str, likely: usize) -> Option<usize> {
         match self.list.get(likely) {
-            Some(name) if name.as_bytes() == key => Some(likely),
+            Some(name) if name == key => Some(likely),
             _ => self.numbers.get(key).copied(),
         }
     }
 
-    pub fn add(&mut self, key: &[u8]) -> usize {
+    pub fn add(&mut self, key: &str) -> usize {
         self.numbers.insert(key.into(), self.list.len());
-        self.list.push(String::from_utf8_lossy(key).into_owned());
+        self.list.push(key.to_owned());
         self.list.len() - 1
     }
 }

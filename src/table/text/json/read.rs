@@ -122,7 +122,7 @@ impl Decoder {
         let (mut seen, mut starts) = (vec![0; columns.len()], Vec::with_capacity(block.lines));
         each_object(block, |start, parser| {
             starts.push(start);
-            let mut next = parser.next_object_bytes()?.map(|key| names.find(key, 0));
+            let mut next = parser.known_object()?.map(|key| names.find(key, 0));
             while let Some(found) = next {
                 let column =
                     found.ok_or_else(|| "the file changed while it was read".to_owned())?;
@@ -141,7 +141,7 @@ impl Decoder {
                         .map_err(|fault| fault.in_column(&names.list[column]))?,
                     None => parser.known_skip(peek)?,
                 }
-                next = parser.next_key_bytes()?.map(|key| names.find(key, column + 1));
+                next = parser.next_key()?.map(|key| names.find(key, column + 1));
             }
             columns
                 .iter_mut()

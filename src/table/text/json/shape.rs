@@ -31,6 +31,7 @@ pub struct Shape {
 
 impl Shape {
     /// Takes in the value that starts with `peek`.
+    #[inline]
     pub fn observe(&mut self, parser: &mut Jiter, peek: Peek, depth: usize) -> Result<(), Fault> {
         match peek {
             Peek::Null => parser.known_null()?,

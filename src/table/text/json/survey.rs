@@ -60,11 +60,11 @@ impl Survey {
         let mut survey = Self { bytes: block.bytes.len() as u64, ..Self::default() };
         each_object(block, |_, parser| {
             survey.rows += 1;
-            let mut next = parser.next_object_bytes()?.map(|key| survey.column(key, 0));
+            let mut next = parser.known_object()?.map(|key| survey.column(key, 0));
             while let Some(column) = next {
                 let peek = parser.peek()?;
                 survey.shapes[column].observe(parser, peek, 0)?;
-                next = parser.next_key_bytes()?.map(|key| survey.column(key, column + 1));
+                next = parser.next_key()?.map(|key| survey.column(key, column + 1));
             }
             Ok::<(), Fault>(())
         })?;
@@ -72,7 +72,7 @@ impl Survey {
     }
 
     #[inline]
-    fn column(&mut self, key: &[u8], likely: usize) -> usize {
+    fn column(&mut self, key: &str, likely: usize) -> usize {
         self.names.find(key, likely).unwrap_or_else(|| {
             self.shapes.push(Shape::default());
             self.names.add(key)
@@ -81,7 +81,7 @@ impl Survey {
 
     fn merge(&mut self, other: Self) {
         for (likely, (name, shape)) in other.names.list.iter().zip(other.shapes).enumerate() {
-            let column = self.column(name.as_bytes(), likely);
+            let column = self.column(name, likely);
             self.shapes[column].merge(shape);
         }
         self.rows += other.rows;

@@ -7,8 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType, Fields};
+use wide::u8x16;
 
 use crate::Result;
+use crate::table::text::append::{Constant, Text, append_lines};
 use crate::table::text::scalar::{Scalars, Written, unwritable};
 use crate::table::text::sink::Layout;
 
@@ -23,11 +25,10 @@ fn encode(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
         .map(|(field, array)| Values::new(array).map_err(|error| unwritable(field.name(), error)));
     let rows =
         Values { nulls: None, kind: Kind::Object(keys(fields), values.collect::<Result<_>>()?) };
-    for row in 0..batch.num_rows() {
-        rows.write(row, out);
-        out.push(b'\n');
-    }
-    Ok(())
+    append_lines(batch.num_rows(), out, |row, out| {
+        rows.write_nested(row, out);
+        Ok(())
+    })
 }
 
 struct Values {
@@ -40,16 +41,16 @@ enum Kind {
     Scalar(Scalars),
     List(OffsetBuffer<i32>, Box<Values>),
     Map(OffsetBuffer<i32>, Scalars, Box<Values>),
-    Object(Vec<Vec<u8>>, Vec<Values>),
+    Object(Vec<Constant>, Vec<Values>),
 }
 
 /// What goes before each field's value.
-fn keys(fields: &Fields) -> Vec<Vec<u8>> {
+fn keys(fields: &Fields) -> Vec<Constant> {
     let key = |(index, field): (usize, &arrow_schema::FieldRef)| {
         let mut key = if index == 0 { Vec::new() } else { vec![b','] };
-        write_string(field.name(), &mut key);
+        write_string(field.name().as_str().into(), &mut key);
         key.push(b':');
-        key
+        Constant::new(&key)
     };
     fields.iter().enumerate().map(key).collect()
 }
@@ -84,7 +85,7 @@ impl Values {
         Ok(Self { nulls: array.nulls().cloned(), kind })
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, row: usize, out: &mut Vec<u8>) {
         let Kind::Scalar(scalars) = &self.kind else { return self.write_nested(row, out) };
         match scalars.write(row, out) {
@@ -120,7 +121,7 @@ impl Values {
             Kind::Object(keys, fields) => {
                 out.push(b'{');
                 for (key, field) in keys.iter().zip(fields) {
-                    out.extend_from_slice(key);
+                    key.append(out);
                     field.write(row, out);
                 }
                 out.push(b'}');
@@ -146,6 +147,22 @@ fn enclose(
     out.push(close);
 }
 
-fn write_string(text: &str, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, text).expect("a Vec takes any bytes");
+#[inline(always)]
+fn write_string(mut text: Text, out: &mut Vec<u8>) {
+    let needs_escape = |lanes: u8x16| {
+        let is = |byte| lanes.simd_eq(u8x16::splat(byte));
+        is(b'"') | is(b'\\') | lanes.min(u8x16::splat(0x1F)).simd_eq(lanes)
+    };
+    out.push(b'"');
+    while let Some((byte, rest)) = text.append_until(out, needs_escape) {
+        let hex = |digit: u8| b"0123456789abcdef"[usize::from(digit & 15)];
+        match byte {
+            b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            _ => out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(byte >> 4), hex(byte)]),
+        }
+        text = rest;
+    }
+    out.push(b'"');
 }

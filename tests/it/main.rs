@@ -3,7 +3,11 @@
 mod arrays;
 mod conformance;
 mod custom;
+mod disk;
 mod engine;
 mod models;
+mod partitions;
+mod publishing;
 mod support;
 mod text;
+mod text_files;

@@ -115,11 +115,11 @@ pub struct LimitArgs {
     pub batch_size: Option<usize>,
 }
 
-fn positive(text: &str) -> Result<usize, &'static str> {
+pub fn positive(text: &str) -> Result<usize, &'static str> {
     text.parse().map(NonZeroUsize::get).or(Err("a whole number above 0 is needed"))
 }
 
-fn setting(text: &str) -> Result<(String, String), &'static str> {
+pub fn setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .ok_or("write KEY=VALUE")

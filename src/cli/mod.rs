@@ -1,9 +1,12 @@
 //! The `featgen` command: flags in, text out.
 
 mod args;
+mod bench;
 mod check;
 mod completions;
 mod debug;
+mod diff;
+mod fit;
 mod run;
 mod schema;
 mod terminal;
@@ -32,6 +35,9 @@ enum Command {
     Check(check::Check),
     Schema(schema::Schema),
     Debug(debug::Debug),
+    Bench(bench::BenchArgs),
+    Diff(diff::DiffArgs),
+    Fit(fit::FitArgs),
     Completions(completions::Completions),
 }
 
@@ -43,6 +49,9 @@ impl Command {
             Self::Check(check) => check.execute(),
             Self::Schema(schema) => schema.execute(),
             Self::Debug(debug) => debug.execute(),
+            Self::Bench(bench) => bench.execute(),
+            Self::Diff(diff) => diff.execute(),
+            Self::Fit(fit) => fit.execute(),
             Self::Completions(completions) => completions.execute(),
         }
     }

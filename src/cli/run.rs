@@ -13,7 +13,7 @@ use crate::{Compression, Event, Job, Options, Report, Result};
 const EXAMPLES: &str = "\
 Examples:
   featgen run --config fg.json --input clicks.csv --output features.parquet --column-type clicked=int32
-  featgen run --config fg.json --input logs --output features --partition ds=20240901..20240930 --resume
+  featgen run --config fg.json --input clicks --output features --partition ds=20240901..20240930 --resume
   featgen run --config fg.json --input clicks.csv --output features.parquet --report report.html";
 
 /// How many features that look broken the summary names.
@@ -158,7 +158,8 @@ fn concerns(report: &Report) -> Vec<String> {
     let mut lines = vec![heading];
     lines.extend(table("ll", named.map(|(f, concern)| [f.name.clone(), concern.message.clone()])));
     if found.len() > MOST_CONCERNS {
-        lines.push(format!("  and {} more, which --report lists", found.len() - MOST_CONCERNS));
+        let more = HumanCount((found.len() - MOST_CONCERNS) as u64);
+        lines.push(format!("  and {more} more, which --report lists"));
     }
     lines
 }

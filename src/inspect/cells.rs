@@ -76,6 +76,10 @@ impl Cells {
         Ok(Self { nulls: array.logical_nulls(), kind })
     }
 
+    pub fn is_nested(&self) -> bool {
+        matches!(self.kind, Kind::List(..) | Kind::Map(..))
+    }
+
     #[inline]
     pub fn get(&self, row: usize) -> Cell<'_> {
         let range = |ends: &OffsetBuffer<i32>| ends[row] as usize..ends[row + 1] as usize;

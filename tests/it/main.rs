@@ -5,6 +5,7 @@ mod conformance;
 mod custom;
 mod disk;
 mod engine;
+mod inspect;
 mod models;
 mod partitions;
 mod publishing;

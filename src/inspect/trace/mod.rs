@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::cells::Cells;
 use super::entries::{entries, narrowed};
 use super::graph::Graph;
+use super::share::Share;
 use super::{Reading, Table};
 use crate::config::{parse, suggestion};
 use crate::table::{Source, batches};
@@ -162,13 +163,12 @@ impl Tracer {
         let features = pipeline.features();
         let mut recorder = Recorder::default();
         let mut record = |columns: &[usize]| {
-            let part = plan.part(columns);
-            let place = |input| plan.inputs().partition_point(|other| other < input);
-            let arrays: Vec<_> =
-                part.inputs().iter().map(|i| row.column(place(i)).clone()).collect();
-            let computed = part.observe(&arrays, 1, ROOM, &mut recorder).map_err(|error| {
-                recorder.fail(error);
-            })?;
+            let share = Share::new(plan, columns);
+            let computed = share.part.observe(&share.arrays(row), 1, ROOM, &mut recorder).map_err(
+                |error| {
+                    recorder.fail(error);
+                },
+            )?;
             for (array, &column) in computed.columns.iter().zip(columns) {
                 let feature = plan.columns()[column].feature.expect("there are no reserves");
                 recorder.of(feature).output = Cells::new(array).ok().map(|c| c.get(0).json());

@@ -27,8 +27,10 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn new(plan: &Arc<Plan>, columns: Vec<usize>) -> Arc<Self> {
+    /// If it `keeps_repeats`, results that repeat come as dictionaries.
+    pub fn new(plan: &Plan, columns: Vec<usize>, keeps_repeats: bool) -> Arc<Self> {
         let part = plan.part(&columns);
+        let part = if keeps_repeats { part.keeping_repeats() } else { part };
         let inputs = positions(plan.inputs(), part.inputs()).collect();
         let mut readers = vec![0; part.inputs().len()];
         for &column in &columns {
@@ -70,11 +72,7 @@ fn positions(among: &[usize], wanted: &[usize]) -> impl Iterator<Item = usize> {
 
 /// Divides a plan's columns among groups, in about the output's order, so that encoded columns do
 /// not wait long. Light ones are packed together for as long as a group `fits`.
-pub fn divide(
-    plan: &Arc<Plan>,
-    sample: &dyn Columns,
-    fits: impl Fn(Cost) -> bool,
-) -> Vec<Arc<Group>> {
+pub fn divide(plan: &Plan, sample: &dyn Columns, fits: impl Fn(Cost) -> bool) -> Vec<Vec<usize>> {
     let inputs = |column: usize| positions(plan.inputs(), &plan.columns()[column].inputs);
     let is_costly = |input: &usize| sample.cost(*input).bytes / sample.rows() >= COSTLY_ROW_BYTES;
     let costly = (0..plan.columns().len()).map(|column| inputs(column).filter(is_costly).collect());
@@ -95,11 +93,8 @@ pub fn divide(
             None => groups.push(cluster),
         }
     }
-    let sorted = |mut columns: Vec<usize>| {
-        columns.sort_unstable();
-        Group::new(plan, columns)
-    };
-    groups.into_iter().map(sorted).collect()
+    groups.iter_mut().for_each(|columns| columns.sort_unstable());
+    groups
 }
 
 /// The columns of each of the `bundles`, joined with those that share their `costly` inputs, in the

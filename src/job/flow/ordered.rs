@@ -14,7 +14,7 @@ use super::task::{Context, Done, Task};
 use crate::{Error, Result};
 
 /// How many tasks for each thread may be admitted and not yet handed back.
-const WINDOW: usize = 8;
+const WINDOW: usize = 32;
 
 /// A task's number, and its result or its panic.
 type Report = (usize, thread::Result<Done>);

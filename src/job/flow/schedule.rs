@@ -76,7 +76,7 @@ impl<'a> Schedule<'a> {
             context,
             inputs: Arc::new(inputs),
             total_rows: source.rows(),
-            all: Group::new(plan, (0..plan.columns().len()).collect()),
+            all: context.group((0..plan.columns().len()).collect()),
             divided: Vec::new(),
             pieces: (Box::new(iter::empty()) as Box<dyn Iterator<Item = _>>).peekable(),
             tasks: VecDeque::new(),
@@ -196,15 +196,15 @@ impl<'a> Schedule<'a> {
     }
 
     fn divide(&mut self, sample: &dyn Columns) {
-        let Context { plan, budget, encoding, .. } = self.context;
-        if self.divided.is_empty() && matches!(encoding, Encoding::Parquet(_)) && !plan.is_merged()
-        {
+        let Context { plan, budget, .. } = self.context;
+        if self.divided.is_empty() && self.context.writes_columns() {
             // A dictionary pays best when its chunk is one batch.
             let (rows, batch) = (sample.rows(), sample.rows().min(BATCH_ROWS));
-            self.divided = groups::divide(plan, sample, |cost| {
+            let groups = groups::divide(plan, sample, |cost| {
                 cost.rows_within(budget.batch() / 2, rows) >= batch
                     && cost.buffer <= budget.share() / 2
             });
+            self.divided = groups.into_iter().map(|columns| self.context.group(columns)).collect();
         }
     }
 

@@ -74,6 +74,15 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
+    /// Whether each result is encoded apart from the others.
+    pub fn writes_columns(&self) -> bool {
+        matches!(self.encoding, Encoding::Parquet(_)) && !self.plan.is_merged()
+    }
+
+    pub fn group(&self, columns: Vec<usize>) -> Arc<Group> {
+        Group::new(self.plan, columns, self.writes_columns() && self.watch.is_none())
+    }
+
     /// The output columns that a group's results become.
     pub fn written<'g>(&self, group: &'g Group) -> Cow<'g, [usize]> {
         if self.plan.is_merged() {
@@ -126,8 +135,8 @@ pub struct Done {
 #[derive(Default)]
 pub struct Output {
     pub chunks: Vec<ColumnChunks>,
-    /// The bytes of each batch, and its rows.
-    pub batches: Vec<(Spooled, usize)>,
+    /// The bytes of each batch.
+    pub batches: Vec<Spooled>,
 }
 
 impl Task {
@@ -168,7 +177,7 @@ struct Worker<'a> {
     most_rows: usize,
     counts: Vec<(usize, Counts)>,
     columns: Option<ColumnEncoder>,
-    batches: Vec<(Spooled, usize)>,
+    batches: Vec<Spooled>,
 }
 
 impl Worker<'_> {
@@ -280,7 +289,7 @@ impl Worker<'_> {
                 encode(&batch.map_err(|cause| at(&self.place, cause))?, &mut bytes)?;
                 bytes.shrink_to_fit();
                 let kept = spool.keep(bytes.into()).map_err(|e| Error::Refused(e.to_string()))?;
-                self.batches.push((kept, rows));
+                self.batches.push(kept);
                 Ok(())
             }
         }

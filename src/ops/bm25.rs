@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::terms::Titles;
 use super::{Batch, Built, Example, Failure, Kernel, Operator, Scope, Setup};
+use crate::column::scan::lines;
 use crate::column::{CellsBuilder, Column, Want};
 use crate::config::{Form, Key, Keys, parse};
 use crate::resources::{self, Resource, Words};
@@ -66,7 +67,7 @@ impl CountFile {
             line.split_ascii_whitespace().next_back().is_some_and(|count| count.starts_with('-'))
         };
         let words = Words::from_lines(bytes.clone(), true)?;
-        match resources::text(&bytes)?.lines().position(is_negative) {
+        match lines(resources::text(&bytes)?).position(is_negative) {
             Some(at) => Err(format!("line {} has a count below 0", at + 1)),
             None => Ok(Self(words)),
         }

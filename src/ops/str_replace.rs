@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 
 use super::texts::{self, Rewrite};
 use super::{Built, Example, INPUT, Operator, Scope, Setup};
+use crate::column::scan::lines;
 use crate::config::{Form, Key, parse};
 use crate::resources::{self, Resource};
 
@@ -48,12 +49,12 @@ struct PairFile(Bytes);
 
 impl PairFile {
     fn check(bytes: Bytes) -> Result<Self, String> {
-        let faulty = resources::text(&bytes)?.lines().position(|line| line.starts_with('\t'));
+        let faulty = lines(resources::text(&bytes)?).position(|line| line.starts_with('\t'));
         faulty.map_or(Ok(Self(bytes)), |at| Err(format!("line {} has no old text", at + 1)))
     }
 
     fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        resources::text(&self.0).unwrap_or_default().lines().filter_map(|line| {
+        lines(resources::text(&self.0).unwrap_or_default()).filter_map(|line| {
             line.split_once('\t').or((!line.trim_ascii().is_empty()).then_some((line, "")))
         })
     }

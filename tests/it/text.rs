@@ -73,6 +73,31 @@ fn a_tokenizer_s_default_is_tokenized_and_its_padding_is_spelled() {
 }
 
 #[test]
+fn a_tokenizer_tells_its_size() {
+    let pipeline =
+        pipeline("tokenize_feature", json!({"expression": "a", "vocab_file": "wordpiece.json"}));
+    assert_eq!(pipeline.features()[0].vocabulary_size(), Some(110));
+}
+
+#[test]
+fn a_tokenizer_that_would_bring_the_library_down_is_an_error() {
+    let sandbox = Sandbox::with_config(&json!({"features": [{"feature_name": "f",
+        "feature_type": "tokenize_feature", "expression": "a", "vocab_file": "model.json"}]}));
+    sandbox.write("in.csv", "a\nred\n");
+    let empty_map = json!({"type": "Precompiled", "precompiled_charsmap": "AAAAAAAA"});
+    for (place, value, words) in [
+        ("/model/vocab/[UNK]", json!(4_000_000_000u32), "over the limit"),
+        ("/normalizer", empty_map, "the model is damaged"),
+    ] {
+        let mut model: Value =
+            serde_json::from_str(include_str!("../../fixtures/tokenizers/wordpiece.json")).unwrap();
+        *model.pointer_mut(place).unwrap() = value;
+        sandbox.write("model.json", model.to_string());
+        sandbox.fails("run --config fg.json --input in.csv --output out.csv", &["`f`", words]);
+    }
+}
+
+#[test]
 fn edit_distances_agree_with_the_plain_algorithm() {
     let mut rng = fastrand::Rng::with_seed(1);
     let [a, b]: [Vec<_>; 2] = [4, 3].map(|cycle| {

@@ -5,6 +5,7 @@ mod steps;
 use bytes::Bytes;
 
 use super::{Built, Example, INPUT, Operator, Scope, Setup, texts};
+use crate::column::scan::lines;
 use crate::config::{Form, Key};
 use crate::resources;
 use steps::{CharacterSet, HALF_WIDTH, LOWER_CASE, SIMPLIFY, STOP_CHARACTERS, Steps};
@@ -87,5 +88,5 @@ fn stop_characters(bytes: Bytes) -> Result<CharacterSet, String> {
         let is_blank = character.is_err() && line.trim_ascii().is_empty();
         (!is_blank).then(|| character.map_err(|_| format!("line {number} is not one character")))
     };
-    text.lines().zip(1..).filter_map(character).collect()
+    lines(&text).zip(1..).filter_map(character).collect()
 }

@@ -1,5 +1,6 @@
 //! A Hugging Face `tokenizer.json`, run by the `tokenizers` crate.
 
+use serde_json::Value;
 use tokenizers::pipeline::{Normalizer, PreTokenizer};
 use tokenizers::{
     EncodeOptions, PaddingDirection, PaddingStrategy, Token, Tokenizer, TruncationDirection,
@@ -11,6 +12,9 @@ use crate::resources;
 
 /// No model takes more tokens, and a mistaken length would fill the memory with padding.
 const MAX_PADDING: usize = 1 << 20;
+
+/// The crate makes tables as long as the highest id, and ends the process if memory is short.
+const MAX_ID: u64 = 1 << 24;
 
 const NOT_JSON: &str = "it is not a tokenizer.json; for a SentencePiece model, set `tokenizer_type` to `sentencepiece`";
 
@@ -33,6 +37,7 @@ impl Model for HuggingFace {
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         let json = resources::text(bytes).ok().filter(|text| text.trim_start().starts_with('{'));
         let json = json.ok_or(NOT_JSON)?;
+        check_ids(json)?;
         let tokenizer = tokenizers::from_str(json).map_err(|error| error.to_string())?;
         let options = EncodeOptions::no_specials().without_truncation().without_padding();
         let model = Self { breaks: breaks(&tokenizer), tokenizer, options };
@@ -42,8 +47,8 @@ impl Model for HuggingFace {
         Ok(model)
     }
 
-    fn memory(&self) -> usize {
-        200 * self.tokenizer.get_vocab_size(true)
+    fn vocabulary_size(&self) -> usize {
+        self.tokenizer.get_vocab_size(true)
     }
 
     fn spellings(&self) -> impl Iterator<Item = (u32, String)> {
@@ -98,6 +103,17 @@ impl HuggingFace {
             if let PaddingStrategy::Fixed(fixed) = padding.strategy { fixed } else { length };
         let multiple = padding.pad_to_multiple_of.unwrap_or(1).max(1);
         length.checked_next_multiple_of(multiple).unwrap_or(usize::MAX)
+    }
+}
+
+fn check_ids(json: &str) -> Result<(), String> {
+    let file: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let mut vocabulary = file["model"]["vocab"].as_object().into_iter().flatten();
+    match vocabulary.find(|(_, id)| id.as_u64() > Some(MAX_ID)) {
+        Some((token, id)) => {
+            Err(format!("the id of {token:?} is {id}, over the limit of {MAX_ID}"))
+        }
+        None => Ok(()),
     }
 }
 

@@ -6,6 +6,7 @@ mod sentencepiece;
 mod tests;
 mod word_cache;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hashbrown::HashMap;
@@ -65,6 +66,9 @@ pub const OPERATOR: Operator = Operator {
     build,
 };
 
+/// About what a model holds, with its tables.
+const BYTES_A_TOKEN: usize = 200;
+
 /// A kind of tokenizer.
 trait Model: Sized + Send + Sync + 'static {
     /// What one thread keeps from text to text.
@@ -83,8 +87,8 @@ trait Model: Sized + Send + Sync + 'static {
     /// Every id, with its token.
     fn spellings(&self) -> impl Iterator<Item = (u32, String)>;
 
-    /// About how many bytes it holds.
-    fn memory(&self) -> usize;
+    /// Added tokens count.
+    fn vocabulary_size(&self) -> usize;
 }
 
 /// A model as all features and threads share it.
@@ -98,7 +102,7 @@ struct Shared<M: Model> {
 
 impl<M: Model> Resource for Shared<M> {
     fn memory(&self) -> usize {
-        self.model.memory()
+        BYTES_A_TOKEN * self.model.vocabulary_size()
     }
 }
 
@@ -124,7 +128,11 @@ fn build_for<M: Model>(setup: &Setup) -> Option<Built> {
         keys.choice(&OUTPUT_TYPE, &[("word_id", false), ("word", true)]) == Some(true);
     let delimiter = keys.filled_text(&OUTPUT_DELIM).filter(|_| setup.bins.is_none());
     let shared = keys.file(&VOCAB_FILE, |bytes| {
-        Ok(Shared { model: M::parse(&bytes)?, spellings: OnceLock::new(), idle: Mutex::default() })
+        Ok(Shared {
+            model: without_panic(|| M::parse(&bytes))?,
+            spellings: OnceLock::new(),
+            idle: Mutex::default(),
+        })
     })?;
     if gives_words {
         shared.spellings.get_or_init(|| shared.model.spellings().collect());
@@ -141,6 +149,10 @@ fn build_for<M: Model>(setup: &Setup) -> Option<Built> {
 }
 
 impl<M: Model> Kernel for Tokenize<M> {
+    fn vocabulary_size(&self) -> Option<usize> {
+        Some(self.shared.model.vocabulary_size())
+    }
+
     fn run<'a>(&'a self, batch: &mut Batch<'a, '_>) -> Result<Column<'a>, Failure> {
         let idle = || self.shared.idle.try_lock().ok();
         let mut scratch = idle().and_then(|mut idle| idle.pop()).unwrap_or_default();
@@ -179,7 +191,9 @@ impl<M: Model> Tokenize<M> {
                 cell = &default;
             }
             for text in cell {
-                if let Err(why) = self.shared.model.encode(text, scratch, &mut ids.values) {
+                if let Err(why) =
+                    without_panic(|| self.shared.model.encode(text, scratch, &mut ids.values))
+                {
                     let why = format!("the tokenizer failed: {why}");
                     batch.marks.refuse(row, 0, batch.context.arena.alloc_str(&why));
                 }
@@ -189,6 +203,11 @@ impl<M: Model> Tokenize<M> {
         }
         Ok(ids)
     }
+}
+
+/// The `tokenizers` crate trusts some parts of a file, and panics where they are damaged.
+fn without_panic<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("the model is damaged".into()))
 }
 
 fn joined<'a>(

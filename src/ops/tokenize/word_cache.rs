@@ -53,6 +53,8 @@ impl WordCache {
         ids: &mut Vec<i64>,
         mut encode: impl FnMut(&str, &mut Vec<i64>) -> Result<(), E>,
     ) -> Result<(), E> {
+        // An error or a panic may have left some.
+        self.pending.clear();
         if self.sets.is_empty() {
             self.sets = vec![[[0; 2]; WAYS]; 1 << SET_BITS];
         }

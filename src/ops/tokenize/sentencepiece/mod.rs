@@ -96,8 +96,8 @@ impl Model for SentencePiece {
         (0..).zip(self.vocabulary.pieces.iter().map(|piece| piece.text.to_string()))
     }
 
-    fn memory(&self) -> usize {
-        100 * self.vocabulary.pieces.len()
+    fn vocabulary_size(&self) -> usize {
+        self.vocabulary.pieces.len()
     }
 
     fn encode(&self, text: &str, scratch: &mut Scratch, ids: &mut Vec<i64>) -> Result<(), String> {

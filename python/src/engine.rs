@@ -89,7 +89,11 @@ impl Engine {
                     "is_sequence": input.is_sequence,
                 })
             });
-            json!({"name": feature.name, "inputs": Vec::from_iter(inputs)})
+            json!({
+                "name": feature.name,
+                "inputs": Vec::from_iter(inputs),
+                "vocabulary_size": feature.vocabulary_size(),
+            })
         });
         plain(py, &Vec::from_iter(features))
     }

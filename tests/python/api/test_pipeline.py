@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from featgen import BadValueError, ConfigError, Error, Pipeline
+from featgen._parcel import Parcel
 
 from .support import CLICKS, CONFIG, GEOHASH, build_geohash, config, feature, write_config
 
@@ -159,3 +160,11 @@ def test_threads_share_a_pipeline(clicks, expected):
     pipeline = Pipeline(CONFIG, threads=2)
     with ThreadPoolExecutor(4) as pool:
         assert all(result == expected for result in pool.map(pipeline.transform, [clicks] * 16))
+
+
+def test_a_worker_loads_each_pipeline_once():
+    def delivered(*features):
+        return pickle.loads(pickle.dumps(Parcel(Pipeline(config(*features))))).open()
+
+    assert delivered(HASHED) is delivered(HASHED)
+    assert delivered(NUMBER).config == config(NUMBER)

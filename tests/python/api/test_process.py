@@ -46,7 +46,7 @@ def test_run_takes_a_dict_and_the_commands_flags(tmp_path):
 def test_the_package_is_the_command(expected, tmp_path):
     def command(*arguments):
         line, variables = [sys.executable, "-m", "featgen", *arguments], {"PYTHONPATH": str(PACKAGES)}
-        return subprocess.run(line, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        return subprocess.run(line, cwd=tmp_path, env=variables, capture_output=True, text=True, check=False)
 
     assert command("--version").stdout == f"featgen {__version__}\n"
     assert command("run", "--config", CONFIG, "--input", CLICKS, "--output", "out.parquet").returncode == 0

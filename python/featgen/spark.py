@@ -29,16 +29,18 @@ def transform(df: DataFrame, config: _config.ConfigSource | Pipeline, **options:
     reserves = [read.schema.fields[at] for at in pipeline._bind(schema).reserves()]
     features = list(pipeline.output_schema(schema))[len(reserves) :]
     output = StructType(reserves + [StructField(field.name, from_arrow_type(field.type)) for field in features])
-    parcel = Parcel(pipeline)
+    parcel, names = Parcel(pipeline), read.columns
 
     def compute(batches: Iterable[Any]) -> Iterator[Any]:
         import pyarrow
 
         for batch in batches:
             # As a table, a long result is not copied into one batch.
-            yield from parcel.open().transform(pyarrow.Table.from_batches([batch])).to_batches()
+            table = pyarrow.Table.from_batches([batch]).rename_columns(names)
+            yield from parcel.open().transform(table).to_batches()
 
-    return read.mapInArrow(compute, output)
+    # mapInArrow would take a dot in a name for a struct's field.
+    return read.toDF(*(f"c{at}" for at in range(len(names)))).mapInArrow(compute, output)
 
 
 def _quoted(name: str) -> str:

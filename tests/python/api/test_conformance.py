@@ -21,7 +21,9 @@ def arrow_type(text):
     head, _, inner = text.replace(" ", "").removesuffix(">").partition("<")
     if head == "map":
         return pa.map_(*map(arrow_type, inner.split(",", 1)))
-    return {"list": pa.list_, "large_list": pa.large_list}[head](arrow_type(inner)) if inner else pa.type_for_alias(head)
+    return (
+        {"list": pa.list_, "large_list": pa.large_list}[head](arrow_type(inner)) if inner else pa.type_for_alias(head)
+    )
 
 
 def cell(value, kind):

@@ -10,7 +10,7 @@ from .support import CLICKS, CONFIG, ROOT, feature, run_python
 PYTHON = ROOT / ".venv-maxframe/bin/python"
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="`make test` installs MaxFrame")
 
-# MaxFrame's wire format is a header and buffers, which cross here in a file.
+# Only the service can read a whole graph back, so the function's own buffers cross, in a file.
 CLIENT = """
     import json, pickle, sys
     import maxframe.dataframe as md, pyarrow.parquet as pq
@@ -30,28 +30,29 @@ CLIENT = """
         options.sql.settings = {}
         featgen.maxframe.transform(frame, config, decorators=decorators)
         flags.append(options.sql.settings)
-    with open("graph", "wb") as file:
-        header, buffers = serialize(result.build_graph(tile=False))
-        pickle.dump((header, [bytes(buffer) for buffer in buffers]), file)
+    assert result.op.func.pythonpacks[0].requirements[0] == "featgen.whl"
+    function = [bytes(buffer) for buffer in serialize(result.op.func.func)[1]]
+    assert function[0] in map(bytes, serialize(result.build_graph(tile=False))[1])
+    with open("function", "wb") as file:
+        pickle.dump((function, list(result.inputs[0].dtypes.index), result.dtypes), file)
     columns = pandas_to_odps_schema(result, ignore_index=True)[0].columns
     print(json.dumps([flags, {column.name: str(column.type) for column in columns}]))
 """
 WORKER = """
     import json, pickle, sys
-    import maxframe.dataframe, pyarrow as pa, pyarrow.parquet as pq
+    import pyarrow as pa, pyarrow.parquet as pq
     from maxframe.io.odpsio.schema import arrow_table_to_pandas_dataframe
-    from maxframe.serialization import deserialize
+    from maxframe.serialization.core import unpickle_buffers
 
-    with open("graph", "rb") as file:
-        [result] = deserialize(*pickle.load(file)).results
-    assert result.op.func.pythonpacks[0].requirements[0] == "featgen.whl"
+    with open("function", "rb") as file:
+        function, names, dtypes = pickle.load(file)
     clicks = pq.ParquetFile(sys.argv[1]).read()
-    chunk = arrow_table_to_pandas_dataframe(clicks)[list(result.inputs[0].dtypes.index)][1:]
+    chunk = arrow_table_to_pandas_dataframe(clicks)[names][1:]
     chunk["brand_clicks"] = [pairs and dict(pairs) for pairs in clicks["brand_clicks"][1:].to_pylist()]
     chunk["age"] = chunk["age"].astype(float)
-    features = result.op.func(chunk)
+    features = unpickle_buffers(function)(chunk)
     assert features.index.equals(chunk.index)
-    assert features.dtypes.drop("weights").equals(result.dtypes.drop("weights"))
+    assert features.dtypes.drop("weights").equals(dtypes.drop("weights"))
     rows = pa.Table.from_pandas(features.drop(columns="weights"), preserve_index=False).to_pylist()
     print(json.dumps([{**row, "weights": weights} for row, weights in zip(rows, features["weights"])]))
 """

@@ -176,7 +176,9 @@ def test_name_queries():
     read = handler.user_inputs() | handler.item_inputs() | handler.context_inputs()
     outputs, _ = handler({name: [None] for name in read})
     assert set(outputs) == {"price", "of_user", "of_item", "tags", "seq__id", "seq__sum"}
-    assert pyfg.FgArrowHandler(config(features[0], group(*members, sequence_pk="user:age"))).sequence_feature_pks() == {}
+    assert (
+        pyfg.FgArrowHandler(config(features[0], group(*members, sequence_pk="user:age"))).sequence_feature_pks() == {}
+    )
 
 
 def test_vocab_size_counts_added_tokens(tmp_path):

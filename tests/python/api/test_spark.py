@@ -99,6 +99,7 @@ def test_mistakes_are_found_before_a_job_starts(spark):
     result = transform(frame, config(feature("w", expression="user:a.b", weighted=True), reserves=["a.b"]))
     assert result.schema.simpleString() == "struct<a.b:int,w:map<string,float>>"
     assert spark.sparkContext.statusTracker().getJobIdsForGroup() == []
+    assert [tuple(row) for row in result.collect()] == [(1, {"1": 1})]
 
 
 def test_files_libraries_and_settings_reach_the_executors(spark, featgen, logs, tmp_path, monkeypatch):

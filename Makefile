@@ -9,7 +9,7 @@ PYTHON37 ?= $(firstword $(foreach python,$(wildcard $(HOME)/.pyenv/versions/3.7*
 LIBRARY := target/debug/libfeatgen_python.$(if $(filter Darwin,$(shell uname)),dylib,so)
 WHEEL_TARGET ?= x86_64-unknown-linux-gnu
 
-.PHONY: test test-rust test-python lint module wheel
+.PHONY: test test-rust test-python lint bench module wheel
 
 test: test-rust test-python
 
@@ -31,9 +31,13 @@ wheel: $(VENV)-wheel/installed
 	PATH="$(CURDIR)/$(VENV)-wheel/bin:$$PATH" maturin build --release --zig --compatibility manylinux2014 \
 		--target $(WHEEL_TARGET) --out dist
 
+# Every operator's Criterion benches, or with ONLY=lookup those whose names match.
+bench:
+	cargo bench -p featgen-benches --features criterion --locked -- $(ONLY)
+
 lint: $(VENV)/installed
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --features featgen-benches/criterion --locked -- -D warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -48,6 +48,9 @@ mod inspect;
 
 pub mod cli;
 
+#[cfg(test)]
+mod reference;
+
 pub use column::{Content, Counts};
 pub use config::{Config, Domain, Settings, Source};
 pub use error::{BadValue, Error, Problem, Result};

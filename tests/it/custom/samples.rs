@@ -1,8 +1,9 @@
-//! The two samples, through the binary.
+//! The two samples, and the pages that teach with them, through the binary.
 
 use serde_json::json;
 
-use super::{compile, feature, operators, results, sandbox, xs};
+use super::{built, compile, feature, operators, results, sandbox, xs};
+use crate::support::Sandbox;
 
 #[test]
 fn geohash_gives_the_published_cells_and_is_finished_like_any_operator() {
@@ -75,7 +76,7 @@ fn distinct_gets_the_whole_sequence_and_the_length_applies_afterwards() {
 #[test]
 fn the_header_suits_cpp_too() {
     let source = operators().join("geohash/geohash.c");
-    let sandbox = crate::support::Sandbox::new();
+    let sandbox = Sandbox::new();
     let mut cpp = std::process::Command::new("c++");
     cpp.args(["-x", "c++", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-I"]);
     assert!(cpp.arg(operators()).arg(&source).status().unwrap().success());
@@ -87,4 +88,21 @@ fn the_header_suits_cpp_too() {
     });
     let hidden = super::sandbox(feature("Geohash", keys), xs(json!([0])));
     assert_eq!(results(&hidden, ""), json!([["s00000"]]));
+}
+
+#[test]
+fn the_walk_throughs_in_the_docs_give_what_they_say() {
+    for page in ["custom-operators.md", "fg-json.md"] {
+        let page = std::fs::read_to_string(operators().join("../docs").join(page)).unwrap();
+        let first =
+            |language| Some(page.split_once(&format!("```{language}\n"))?.1.split_once("```")?.0);
+        let sandbox = Sandbox::new();
+        sandbox.write("fg.json", first("json").unwrap());
+        sandbox.write("users.csv", first("csv").unwrap());
+        std::fs::copy(built().join("libdistinct.so"), sandbox.path("libdistinct.so")).unwrap();
+        let command = first("sh").and_then(|command| command.strip_prefix("featgen "));
+        sandbox
+            .ok(command.unwrap_or("run --config fg.json --input users.csv --output brands.jsonl"));
+        assert_eq!(Some(&*sandbox.read("brands.jsonl")), first("jsonl"));
+    }
 }

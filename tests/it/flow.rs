@@ -460,10 +460,13 @@ fn a_directory_rolls_to_a_new_part_before_a_footer_grows_large() {
 
 #[test]
 fn features_that_read_one_random_feature_agree() {
-    let formula = |name: &str, expression, variables: &[&str]| json!({"feature_type": "expr_feature", "feature_name": name, "expression": expression, "variables": variables});
+    let formula = |name: &str, expression, variable| {
+        json!({"feature_type": "expr_feature", "feature_name": name, "expression": expression,
+               "variables": [variable]})
+    };
     let mut features: Vec<_> = (0..40).map(|n| id(&format!("m{n}"), "row")).collect();
-    features.push(formula("a_draw", "rnd() + 0 * row", &["user:row"]));
-    features.push(formula("z_copy", "a_draw + 0", &["feature:a_draw"]));
+    features.push(formula("a_draw", "rnd() + 0 * row", "user:row"));
+    features.push(formula("z_copy", "a_draw + 0", "feature:a_draw"));
     let bench = Bench::new(json!({"features": features}));
     bench.parquet(
         "in.parquet",

@@ -57,4 +57,6 @@ pub type Encoder = Arc<dyn Fn(&RecordBatch, &mut Vec<u8>) -> Result<()> + Send +
 pub struct Encoded {
     /// What the encoder appended.
     pub bytes: Vec<u8>,
+    /// How many rows that is.
+    pub rows: usize,
 }

@@ -17,6 +17,9 @@ const THREAD_BYTES: usize = 4 * MB;
 /// A feature's config and plan.
 const FEATURE_BYTES: usize = 16 << 10;
 
+/// What may be kept for each column of a run that is watched.
+const WATCHED_BYTES: usize = 64 << 10;
+
 /// The least that is worth sharing out.
 const LEAST_FREE: usize = 16 * MB;
 
@@ -44,7 +47,8 @@ impl Budget {
     pub fn new(limits: &Limits, features: usize, resources: usize, sink: usize) -> Result<Self> {
         let memory = limits.memory;
         let threads = limits.threads.min(memory / (4 * THREAD_BYTES)).max(1);
-        let program = PROCESS_BYTES + FEATURE_BYTES * features;
+        let feature = FEATURE_BYTES + limits.watch.map_or(0, |_| WATCHED_BYTES);
+        let program = PROCESS_BYTES + feature * features;
         let fixed = program + THREAD_BYTES * threads + resources + sink;
         if memory < fixed + LEAST_FREE {
             let parts =

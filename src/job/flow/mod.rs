@@ -146,9 +146,9 @@ impl Flow<'_> {
         let spool = Spool::new(self.budget.spool(), scratch);
         let totals = self.drive(Encoding::Rows(sink.encoder()), spool, |results| {
             while let Some(output) = results.next()? {
-                for bytes in output.batches {
+                for (bytes, rows) in output.batches {
                     let bytes = bytes.take().map_err(|cause| Error::file(scratch, cause))?;
-                    sink.write(Encoded { bytes: bytes.into() })?;
+                    sink.write(Encoded { bytes: bytes.into(), rows })?;
                 }
             }
             Ok(())

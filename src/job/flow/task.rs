@@ -135,8 +135,8 @@ pub struct Done {
 #[derive(Default)]
 pub struct Output {
     pub chunks: Vec<ColumnChunks>,
-    /// The bytes of each batch.
-    pub batches: Vec<Spooled>,
+    /// The bytes of each batch, and its rows.
+    pub batches: Vec<(Spooled, usize)>,
 }
 
 impl Task {
@@ -177,7 +177,7 @@ struct Worker<'a> {
     most_rows: usize,
     counts: Vec<(usize, Counts)>,
     columns: Option<ColumnEncoder>,
-    batches: Vec<Spooled>,
+    batches: Vec<(Spooled, usize)>,
 }
 
 impl Worker<'_> {
@@ -289,7 +289,7 @@ impl Worker<'_> {
                 encode(&batch.map_err(|cause| at(&self.place, cause))?, &mut bytes)?;
                 bytes.shrink_to_fit();
                 let kept = spool.keep(bytes.into()).map_err(|e| Error::Refused(e.to_string()))?;
-                self.batches.push(kept);
+                self.batches.push((kept, rows));
                 Ok(())
             }
         }

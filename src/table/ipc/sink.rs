@@ -94,7 +94,7 @@ impl RowSink for IpcSink {
         })
     }
 
-    fn write(&mut self, Encoded { bytes }: Encoded) -> Result<()> {
+    fn write(&mut self, Encoded { bytes, .. }: Encoded) -> Result<()> {
         let header = 8 + i32::from_le_bytes([bytes[4], bytes[5], bytes[6], bytes[7]]);
         let body = bytes.len() as i64 - i64::from(header);
         self.blocks.push(Block::new(self.file.written() as i64, header, body));

@@ -6,10 +6,11 @@ BIN := $(VENV)/bin
 # Without it, the tests on Python 3.7 say that they were skipped.
 PYTHON37 ?= $(firstword $(foreach python,$(wildcard $(HOME)/.pyenv/versions/3.7*/bin/python) python3.7,\
 	$(shell $(python) -c 'import sys; print(sys.executable)' 2>/dev/null)))
-LIBRARY := target/debug/libfeatgen_python.$(if $(filter Darwin,$(shell uname)),dylib,so)
-WHEEL_TARGET ?= x86_64-unknown-linux-gnu
+MACOS := $(filter Darwin,$(shell uname))
+LIBRARY := target/debug/libfeatgen_python.$(if $(MACOS),dylib,so)
+WHEEL_FLAGS ?= $(if $(MACOS),,--zig --compatibility manylinux2014)
 
-.PHONY: test test-rust test-python lint bench module wheel
+.PHONY: test test-rust test-python lint bench module wheel python37
 
 test: test-rust test-python
 
@@ -24,12 +25,13 @@ module:
 	cargo build --workspace --locked
 	install $(LIBRARY) python/featgen/_native.abi3.so
 
-# In dist/: the source archive, and one wheel for Python 3.7 and later on glibc 2.17 and later.
+# In dist/: the source archive, and one wheel for Python 3.7 and later. On Linux it needs only glibc 2.17.
 wheel: $(VENV)-wheel/installed
-	rm -f python/featgen/_native.abi3.so
 	$(VENV)-wheel/bin/maturin sdist --out dist
-	PATH="$(CURDIR)/$(VENV)-wheel/bin:$$PATH" maturin build --release --zig --compatibility manylinux2014 \
-		--target $(WHEEL_TARGET) --out dist
+	PATH="$(CURDIR)/$(VENV)-wheel/bin:$$PATH" maturin build --release $(WHEEL_FLAGS) --out dist
+
+python37:
+	@echo $(PYTHON37)
 
 # Every operator's Criterion benches, or with ONLY=lookup those whose names match.
 bench:

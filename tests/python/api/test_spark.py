@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -141,7 +142,7 @@ def test_the_result_is_the_commands_when_an_executor_is_killed(spark, featgen, l
         from pyspark import TaskContext
 
         def parent(process):
-            return int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
+            return int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(process)]))
 
         for number, batch in enumerate(batches):
             if number == 1 and TaskContext.get().partitionId() == 1 and not killed.exists():
@@ -153,4 +154,5 @@ def test_the_result_is_the_commands_when_an_executor_is_killed(spark, featgen, l
 
     result = transform(spark.read.parquet(str(logs)), CONFIG)
     assert collected(result.mapInArrow(kill_once, result.schema)) == commands_rows(featgen, tmp_path, logs)
-    assert not Path("/proc", killed.read_text()).exists()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(killed.read_text()), 0)

@@ -176,7 +176,9 @@ fn a_broken_json_line_is_named() {
     let deep = format!("{{\"id\": {}", "[".repeat(100_000));
     for (line, cause) in [
         (r#"{"id": "b"#, "not JSON"),
-        (r#"{"id": "b",}"#, "trailing comma"),
+        (r#"{"id": "b",}"#, "byte 12: trailing comma"),
+        (r#"{"id": "b"{"id": "c"}"#, "byte 11"),
+        (r#"{"id": }"#, "byte 8"),
         (r#"{"id": "b"} {"id": "c"}"#, "not JSON"),
         (r#"[{"id": "b"}]"#, "array"),
         ("// a note", "not a JSON object"),

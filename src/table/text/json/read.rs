@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use jiter::{Jiter, Peek};
 
 use super::column::Column;
-use super::lines::{Fault, Names, each_object};
+use super::lines::{Fault, Names, Visitor, visit};
 use super::survey::Survey;
 use crate::table::text::blocks::{Block, Cost, whole_lines};
 use crate::table::text::options::typed_batch;
@@ -115,41 +116,50 @@ struct Decoder {
 
 impl Decoder {
     fn decode(&self, block: &Block) -> Result<RecordBatch> {
-        let names = &self.table.names;
-        let mut columns: Vec<_> =
-            self.types.iter().map(|kind| Column::new(kind, block.lines)).collect();
-        // For each wanted column, the last row that had it, counted from 1.
-        let (mut seen, mut starts) = (vec![0; columns.len()], Vec::with_capacity(block.lines));
-        each_object(block, |start, parser| {
-            starts.push(start);
-            let mut next = parser.known_object()?.map(|key| names.find(key, 0));
-            while let Some(found) = next {
-                let column =
-                    found.ok_or_else(|| "the file changed while it was read".to_owned())?;
-                let peek = parser.peek()?;
-                match self.slots[column] {
-                    Some(slot)
-                        if std::mem::replace(&mut seen[slot], starts.len()) == starts.len() =>
-                    {
-                        return Err(Fault::from(format!(
-                            "the key `{}` is there twice",
-                            names.list[column]
-                        )));
-                    }
-                    Some(slot) => columns[slot]
-                        .push(parser, peek)
-                        .map_err(|fault| fault.in_column(&names.list[column]))?,
-                    None => parser.known_skip(peek)?,
-                }
-                next = parser.next_key()?.map(|key| names.find(key, column + 1));
+        let columns = self.types.iter().map(|kind| Column::new(kind, block.lines)).collect();
+        let (seen, starts) = (vec![0; self.types.len()], Vec::with_capacity(block.lines));
+        let mut rows = Rows { names: &self.table.names, slots: &self.slots, columns, seen, starts };
+        visit(block, &mut rows)?;
+        typed_batch(
+            block,
+            &rows.starts,
+            &self.columns,
+            rows.columns.into_iter().map(Column::finish),
+        )
+    }
+}
+
+/// The rows of a block, as far as they are read.
+struct Rows<'d> {
+    names: &'d Names,
+    slots: &'d [Option<usize>],
+    columns: Vec<Column>,
+    /// For each wanted column, the last row that had it, counted from 1.
+    seen: Vec<usize>,
+    starts: Vec<usize>,
+}
+
+impl Visitor for Rows<'_> {
+    fn column(&mut self, key: &str) -> Result<usize, Fault> {
+        self.names.find(key).ok_or_else(|| "the file changed while it was read".to_owned().into())
+    }
+
+    #[inline]
+    fn value(&mut self, column: usize, parser: &mut Jiter, peek: Peek) -> Result<(), Fault> {
+        let Some(slot) = self.slots[column] else { return Ok(parser.known_skip(peek)?) };
+        let (row, name) = (self.starts.len() + 1, || &self.names.list[column]);
+        if std::mem::replace(&mut self.seen[slot], row) == row {
+            return Err(format!("the key `{}` is there twice", name()).into());
+        }
+        self.columns[slot].push(parser, peek).map_err(|fault| fault.in_column(name()))
+    }
+
+    fn end_row(&mut self, start: usize) {
+        self.starts.push(start);
+        for (column, &seen) in self.columns.iter_mut().zip(&self.seen) {
+            if seen != self.starts.len() {
+                column.push_null();
             }
-            columns
-                .iter_mut()
-                .zip(&seen)
-                .filter(|(_, row)| **row != starts.len())
-                .for_each(|(column, _)| column.push_null());
-            Ok(())
-        })?;
-        typed_batch(block, &starts, &self.columns, columns.into_iter().map(Column::finish))
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! The first pass: every column of some files, and what it holds in any row.
 
+use jiter::{Jiter, Peek};
 use rayon::prelude::*;
 
-use super::lines::{Fault, Names, each_object};
+use super::lines::{Fault, Names, Visitor, visit};
 use super::shape::Shape;
 use crate::table::Effort;
 use crate::table::text::TextFile;
@@ -58,34 +59,38 @@ impl Survey {
 
     fn of(block: &Block) -> Result<Self> {
         let mut survey = Self { bytes: block.bytes.len() as u64, ..Self::default() };
-        each_object(block, |_, parser| {
-            survey.rows += 1;
-            let mut next = parser.known_object()?.map(|key| survey.column(key, 0));
-            while let Some(column) = next {
-                let peek = parser.peek()?;
-                survey.shapes[column].observe(parser, peek, 0)?;
-                next = parser.next_key()?.map(|key| survey.column(key, column + 1));
-            }
-            Ok::<(), Fault>(())
-        })?;
-        Ok(survey)
+        visit(block, &mut survey).map(|()| survey)
     }
 
-    #[inline]
-    fn column(&mut self, key: &str, likely: usize) -> usize {
-        self.names.find(key, likely).unwrap_or_else(|| {
+    fn number(&mut self, key: &str) -> usize {
+        self.names.find(key).unwrap_or_else(|| {
             self.shapes.push(Shape::default());
             self.names.add(key)
         })
     }
 
     fn merge(&mut self, other: Self) {
-        for (likely, (name, shape)) in other.names.list.iter().zip(other.shapes).enumerate() {
-            let column = self.column(name, likely);
+        for (name, shape) in other.names.list.iter().zip(other.shapes) {
+            let column = self.number(name);
             self.shapes[column].merge(shape);
         }
         self.rows += other.rows;
         self.bytes += other.bytes;
+    }
+}
+
+impl Visitor for Survey {
+    fn column(&mut self, key: &str) -> Result<usize, Fault> {
+        Ok(self.number(key))
+    }
+
+    #[inline]
+    fn value(&mut self, column: usize, parser: &mut Jiter, peek: Peek) -> Result<(), Fault> {
+        self.shapes[column].observe(parser, peek, 0)
+    }
+
+    fn end_row(&mut self, _: usize) {
+        self.rows += 1;
     }
 }
 

@@ -90,7 +90,7 @@ where
     match lengths.0.min(lengths.1) {
         ..=64 => Some(levenshtein::distance(short, long)),
         // Left to itself, the library would make its table, of 32 bytes a unit, for the longer text.
-        ..=LONGEST => Some(levenshtein::BatchComparator::new(short).distance(long)),
+        65..=LONGEST => Some(levenshtein::BatchComparator::new(short).distance(long)),
         _ => None,
     }
 }

@@ -36,6 +36,8 @@ mod finish;
 
 mod ops;
 
+mod reference;
+
 mod pipeline;
 
 mod odps;
@@ -48,9 +50,6 @@ mod inspect;
 
 pub mod cli;
 
-#[cfg(test)]
-mod reference;
-
 pub use column::{Content, Counts};
 pub use config::{Config, Domain, Settings, Source};
 pub use error::{BadValue, Error, Problem, Result};
@@ -61,5 +60,6 @@ pub use odps::{arrow_type, create_table_sql, sql_type};
 pub use pipeline::{
     Binning, Checked, Computed, Feature, FeatureInput, Options, Part, Pipeline, Plan, Planned,
 };
+pub use reference::operator_reference;
 pub use resources::Resources;
 pub use table::{ColumnType, Compression, EmptyRows, Link, Selector, TextOptions};

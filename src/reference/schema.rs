@@ -2,8 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{operators, setting_names};
-use crate::config::{COMMON_KEYS, Form, GROUP_KEYS, Key, SEQUENCE_KEYS, TOP_KEYS};
+use super::operators;
+use crate::config::{
+    COMMON_KEYS, Form, GROUP_KEYS, Key, Problems, SEQUENCE_KEYS, Settings, TOP_KEYS,
+};
 use crate::finish;
 use crate::ops::{CUSTOM, OPERATORS};
 
@@ -56,6 +58,11 @@ pub fn schema() -> Value {
         "properties": top["properties"],
         "$defs": definitions,
     })
+}
+
+pub fn setting_names() -> Vec<String> {
+    let settings = Settings::resolve(&[], &[], &Problems::default());
+    settings.pairs().into_iter().map(|(name, _)| name).collect()
 }
 
 fn reference(name: &str) -> Value {

@@ -199,7 +199,8 @@ impl Custom {
 
     /// The result with nulls for just the rows that fail, so that it depends on no batch size.
     fn salvage(&self, inputs: &StructArray) -> Result<ArrayRef, Failure> {
-        let (mut failing, mut pieces) = (Vec::from_iter([0..inputs.len()]), Vec::new());
+        let all = 0..inputs.len();
+        let (mut failing, mut pieces) = (vec![all], Vec::new());
         while let Some(rows) = failing.pop() {
             if rows.len() == 1 {
                 pieces.push((rows.start, None));

@@ -2,25 +2,22 @@
 
 use serde_json::Value;
 
-use super::{entry, operators, read};
-use crate::config::{COMMON_KEYS, Form, GROUP_KEYS, Key, SEQUENCE_KEYS, TOP_KEYS};
-use crate::finish;
+use super::{entry, operators};
+use crate::config::{Form, Key};
 use crate::ops::Operator;
 
-const START: &str = "<!-- generated: ";
-const END: &str = "<!-- end -->";
 /// A longer entry is written with one key a line.
 const LONGEST_LINE: usize = 110;
 
 const INTRODUCTION: &str = "\
-<!-- Generated from src/ops. To write it again: FEATGEN_WRITE_DOCS=1 cargo test --lib reference -->
 # Operators
 
 Each operator also takes the [keys that all share](fg-json.md#a-feature), and works on [sequences](fg-json.md#sequences).
 [compatibility.md](compatibility.md) says what is known to match PyFG. Every example here runs as a test.
 ";
 
-pub fn operators_page() -> String {
+/// Every operator of this version with its keys and examples, as a Markdown page.
+pub fn operator_reference() -> String {
     let link = |(operator, _): (&Operator, _)| {
         format!("[`{}`](#{})", operator.name, operator.name.to_lowercase())
     };
@@ -59,7 +56,7 @@ fn compact(object: &Value) -> String {
     format!("{{{}}}", lines.join("\n").trim_start().trim_end_matches(','))
 }
 
-fn table(keys: &[&Key]) -> String {
+pub fn table(keys: &[&Key]) -> String {
     let row = |key: &&Key| {
         let required = if key.required { ", required" } else { "" };
         let (names, help) = (key.names.join("` or `"), key.help.replace('|', "\\|"));
@@ -86,24 +83,4 @@ fn takes(form: Form) -> &'static str {
         Form::Inputs => "a list of inputs",
         Form::Entries => "a list of objects",
     }
-}
-
-/// A page with what stands between each pair of markers made anew: a table of keys, or a source file.
-pub fn refresh(page: &str) -> String {
-    let mut parts = page.split(START);
-    let mut text = parts.next().unwrap().to_owned();
-    for part in parts {
-        let ((name, _), (_, rest)) =
-            (part.split_once(" -->").unwrap(), part.split_once(END).unwrap());
-        let body = match name {
-            "top keys" => table(TOP_KEYS),
-            "common keys" => table(COMMON_KEYS),
-            "finishing keys" => table(finish::KEYS),
-            "sequence keys" => table(SEQUENCE_KEYS),
-            "group keys" => table(GROUP_KEYS),
-            path => format!("```{}\n{}```\n", path.rsplit('.').next().unwrap(), read(path)),
-        };
-        text += &format!("{START}{name} -->\n{body}\n{END}{rest}");
-    }
-    text
 }

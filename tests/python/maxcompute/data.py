@@ -4,10 +4,9 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+from odps import options
 from odps.tunnel import CompressOption, TableTunnel
 from standin.tables import Table
-
-from odps import options
 
 options.local_timezone = False  # PyODPS would otherwise shift times by this machine's zone
 

@@ -2,10 +2,9 @@
 
 import pyarrow as pa
 import pytest
+from odps import errors
 from standin import framing
 from standin.protocol import Refusal
-
-from odps import errors
 
 from .data import COLUMNS, COMPRESSIONS, every_type, pyodps_read, pyodps_write
 

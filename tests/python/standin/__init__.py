@@ -4,7 +4,7 @@ It refuses whatever the vendor's clients would not send, and the real PyODPS is 
 A new endpoint is one function under `@route`; a new statement is one function under `@statement`.
 """
 
-from . import faults, service, sql, tunnel
+from . import faults, resources, service, sql, tunnel, udtf
 from .server import StandIn
 
-__all__ = ["StandIn", "faults", "service", "sql", "tunnel"]
+__all__ = ["StandIn", "faults", "resources", "service", "sql", "tunnel", "udtf"]

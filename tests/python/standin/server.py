@@ -7,13 +7,14 @@ import time
 import traceback
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from odps import ODPS
 from odps.accounts import CloudAccount, StsAccount
 
 from . import signing
 from .protocol import HangUp, Refusal, Request, find_handler, require
+from .resources import Resource
 from .tables import Table, table_key
 
 PIECE = 1 << 18  # bytes read or written at a time
@@ -30,9 +31,12 @@ class StandIn:
     bytes_per_second = None  # for each request
     blocks_can_be_rewritten = True  # the vendor's documents disagree
     keeps_bodies = True  # in `requests`
+    polls_while_running = 1  # of each instance
+    worker_python = None  # the interpreter that runs UDTFs
 
     def __init__(self, tls: ssl.SSLContext | None = None):
         self.tables, self.sessions, self.instances = {}, {}, {}
+        self.resources, self.functions = {}, {}
         self.requests, self.crashes = [], []
         self._faults, self._lock = {}, threading.Lock()
         self._servers = [Server(self, "service", "/api", tls), Server(self, "tunnel", "", tls)]
@@ -68,11 +72,14 @@ class StandIn:
         keys = self.access_id, self.secret
         account = StsAccount(*keys, self.token) if self.token else CloudAccount(*keys)
         places = {"endpoint": self.endpoint, "tunnel_endpoint": self.tunnel_endpoint, "region_name": self.region}
-        return ODPS(account=account, project=self.project, overwrite_global=False, **places)
+        return ODPS(account=account, project=self.project, logview_host=self.endpoint, overwrite_global=False, **places)
 
     def create(self, name, columns, partition_keys=(), schema=None):
         self.tables[table_key(self.project, schema, name)] = Table(columns, dict.fromkeys(partition_keys, "string"))
         return self.table(name, schema)
+
+    def upload(self, name, content, schema=None):
+        self.resources[table_key(self.project, schema, name)] = Resource("file", content)
 
     def table(self, name, schema=None):
         return self.tables.get(table_key(self.project, schema, name))
@@ -125,7 +132,7 @@ class Handler(BaseHTTPRequestHandler):
     def serve(self):
         server, url = self.server, urlsplit(self.path)
         self.due = time.monotonic()
-        query, path = dict(parse_qsl(url.query, keep_blank_values=True)), url.path.removeprefix(server.prefix)
+        query, path = dict(parse_qsl(url.query, keep_blank_values=True)), unquote(url.path).removeprefix(server.prefix)
         request = Request(server.side, self.command, path, query, self.headers, self.read_body(), uuid.uuid4().hex)
         try:
             require(url.path.startswith(server.prefix), "NoSuchObject", "wrong endpoint", 404)

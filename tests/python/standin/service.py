@@ -26,6 +26,8 @@ class Instance:
     settings: dict
     error: str | None = None
     polls: int = 0
+    stopped: bool = False
+    batches: list | None = None  # how many rows a UDTF forwarded at a time, before it was closed
 
 
 def find_table(standin, request):
@@ -69,7 +71,7 @@ def list_partitions(standin, request):
     return as_xml(f"<Partitions>{elements(Marker=marker)}{page}</Partitions>")
 
 
-@route("service", "POST", PROJECT + "/instances")
+@route("service", "POST", PROJECT + "/instances", may="curr_schema")
 def submit(standin, request):
     require(request.headers.get("Content-Type") == "application/xml", "InvalidArgument", "not XML")
     task = ElementTree.fromstring(request.body).find("Job/Tasks/SQL")
@@ -89,7 +91,25 @@ def submit(standin, request):
 def instance_state(standin, request):
     instance = find_instance(standin, request)
     instance.polls += 1
-    return as_xml(f"<Instance>{elements(Status='Terminated' if instance.polls > 1 else 'Running')}</Instance>")
+    status = "Terminated" if instance.polls > standin.polls_while_running else "Running"
+    return as_xml(f"<Instance>{elements(Status=status)}</Instance>")
+
+
+@route("service", "PUT", INSTANCE)
+def stop_instance(standin, request):
+    find_instance(standin, request).stopped = True
+    return Reply()
+
+
+@route("service", "GET", INSTANCE, "instanceprogress taskname")
+def task_progress(standin, request):
+    stage = elements(TerminatedWorkers=1, TotalWorkers=4)
+    return as_xml(f'<Progress><Stage ID="M1">{stage}</Stage></Progress>')
+
+
+@route("service", "POST", PROJECT + "/authorization", "sign_bearer_token")
+def logview_token(standin, request):
+    return as_xml(f"<Authorization>{elements(Result='dummy_bearer')}</Authorization>")
 
 
 def about_task(instance, details):
@@ -100,7 +120,7 @@ def about_task(instance, details):
 @route("service", "GET", INSTANCE, "taskstatus")
 def task_state(standin, request):
     instance = find_instance(standin, request)
-    status = "Running" if instance.polls <= 1 else "Failed" if instance.error else "Success"
+    status = "Running" if instance.polls <= standin.polls_while_running else "Failed" if instance.error else "Success"
     return about_task(instance, elements(Status=status))
 
 

@@ -32,10 +32,19 @@ def statement(pattern):
 
 
 def run(standin, instance):
+    is_script = instance.settings.get("odps.sql.submit.mode") == "script"
+    texts = re.findall(r"[^;]+;", instance.query) if is_script else [instance.query]
+    sections = [{"SET": 0, "INSERT": 2}.get(text.split()[0].upper(), 1) for text in texts]
+    expect(sections == sorted(sections), "a script has SET, then DDL, then DML")
+    for text in texts:
+        run_one(standin, instance, text)
+
+
+def run_one(standin, instance, text):
     for pattern, handler in STATEMENTS:
-        if match := pattern.fullmatch(instance.query):
+        if match := pattern.fullmatch(text):
             return handler(standin, instance, match)
-    raise Failure(f"ODPS-0130161:Parse exception - {instance.query[:200]}")
+    raise Failure(f"ODPS-0130161:Parse exception - {text[:200]}")
 
 
 def is_on(instance, setting):
@@ -89,6 +98,11 @@ def create_table(standin, instance, match):
     expect(len(columns) <= MOST_COLUMNS, f"ODPS-0130071:the number of columns exceeds {MOST_COLUMNS}")
     table = Table(columns, keys, match["days"] and int(match["days"]))
     expect(standin.tables.setdefault(key, table) is table or match["lenient"], "ODPS-0130211:Table already exists")
+
+
+@statement(r"SET (?P<name>[\w.]+)=(?P<value>[^;]*)")
+def assign(standin, instance, match):
+    instance.settings[match["name"]] = match["value"]
 
 
 @statement(rf"DROP TABLE (?P<lenient>IF EXISTS )?{NAME}")

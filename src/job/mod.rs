@@ -154,10 +154,9 @@ impl Run<'_> {
         let (plan, distributions) = (self.pipeline.bind(&source.schema())?, self.distributions);
         let watch = distributions
             .map(|all| move |at: usize, array: &_| all.add(&plan.columns()[at], array));
-        let sketches = distributions.map_or(0, Distributions::memory);
         let limits = Limits {
             threads: self.effort.threads,
-            memory: self.job.memory_mb.saturating_mul(1 << 20).saturating_sub(sketches),
+            memory: self.job.memory_mb.saturating_mul(1 << 20),
             batch_rows: self.job.batch_size,
             cancel: self.effort.cancel,
             watch: watch.as_ref().map(|watch| watch as _),

@@ -67,14 +67,17 @@ impl Keyed {
     }
 }
 
+/// A batch, and a position in it.
+type Row = (Rc<Keyed>, usize);
+
 /// One table, as far as it has been read.
 struct Side<'a> {
     batches: Batches<'a>,
     read: u64,
     /// The next row.
-    head: Option<(Rc<Keyed>, usize)>,
+    head: Option<Row>,
     /// Rows with one key wait in their order.
-    waiting: HashMap<Box<[u8]>, VecDeque<(Rc<Keyed>, usize)>>,
+    waiting: HashMap<Box<[u8]>, VecDeque<Row>>,
     /// The batches that may have rows waiting, each with its bytes.
     held: Vec<(Rc<Keyed>, usize)>,
 }
@@ -109,7 +112,7 @@ impl<'a> Side<'a> {
         self.head.iter_mut().for_each(|(_, row)| *row += rows);
     }
 
-    fn claim(&mut self, key: &[u8]) -> Option<(Rc<Keyed>, usize)> {
+    fn claim(&mut self, key: &[u8]) -> Option<Row> {
         let queue = self.waiting.get_mut(key)?;
         let first = queue.pop_front();
         if queue.is_empty() {
@@ -119,7 +122,7 @@ impl<'a> Side<'a> {
     }
 
     /// The rows that wait, in the table's order.
-    fn take_waiting(&mut self) -> Vec<(Rc<Keyed>, usize)> {
+    fn take_waiting(&mut self) -> Vec<Row> {
         let mut rows: Vec<_> = std::mem::take(&mut self.waiting).into_values().flatten().collect();
         rows.sort_unstable_by_key(|(batch, row)| batch.rows.before + *row as u64);
         rows

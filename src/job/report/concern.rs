@@ -70,7 +70,7 @@ impl Concern {
                 (MostlyMissing, format!("{fate} in {}", share(missing)))
             }
             _ if 2 * unknown > rows => {
-                (MostlyUnknown, format!("a value with no bucket of its own in {}", share(unknown)))
+                (MostlyUnknown, format!("an unknown value in {}", share(unknown)))
             }
             _ if distribution.is_some_and(is_constant) => (Constant, "always one value".into()),
             _ => return None,

@@ -14,8 +14,6 @@ use crate::config::parse;
 use crate::finish::Bins;
 use crate::{Feature, Planned};
 
-/// About the most that one feature's sketches hold.
-const TALLY_BYTES: usize = 64 << 10;
 /// Distinct values are counted exactly below this, and beyond it with a standard error of 3%.
 const DISTINCT_SAMPLE: usize = 1024;
 /// Frequencies are exact for up to three quarters as many distinct values.
@@ -55,16 +53,12 @@ pub struct Bar {
     pub count: u64,
 }
 
-/// A tally for each of a pipeline's features.
+/// A tally for each of a pipeline's features. The memory budget allows each one 64 KB.
 pub struct Distributions(Vec<Mutex<Option<Tally>>>);
 
 impl Distributions {
     pub fn new(features: usize) -> Self {
         Self((0..features).map(|_| Mutex::default()).collect())
-    }
-
-    pub fn memory(&self) -> usize {
-        self.0.len() * TALLY_BYTES
     }
 
     pub fn add(&self, planned: &Planned, array: &ArrayRef) {

@@ -17,7 +17,7 @@ fn table(sandbox: &Sandbox, name: &str, rows: impl IntoIterator<Item = Value>) {
 }
 
 fn row(id: usize) -> Value {
-    let (x, words) = ((id % 7 > 0).then_some(id as f64 / 10.0), &["上海", "a b", "007"][..id % 4]);
+    let (x, words) = ((id % 7 != 3).then_some(id as f64 / 10.0), &["上海", "a b", "007"][..id % 4]);
     json!({"id": id, "x": x, "words": words, "steps": (["1\u{1d}2;3.5", "", "4;;5"][id % 3])})
 }
 

@@ -18,7 +18,8 @@ fn planted_faults_are_named_and_sound_features_are_not() {
         feature("always_null", "id", "user:never", json!({})),
         feature("nan", "expr", "n/n", json!({"variables": ["user:n"]})),
         feature("bad", "raw", "user:text", json!({})),
-        lookup("no_match", "user:text", false),
+        lookup("no_match", "user:text", true),
+        feature("reader", "raw", "feature:no_match", json!({})),
     ];
     let row = |n| json!({"n": n, "map": "7:1", "rare": (n < 12).then_some(n), "never": null, "text": if n == 9 {"x"} else {"1"}});
     let sandbox = sandbox(&features, (0..100).map(row));
@@ -28,7 +29,7 @@ fn planted_faults_are_named_and_sound_features_are_not() {
   no_match     never a hit; always the default
   always_null  always empty
   bad          a bad value in 1.0% of rows: "x" is not a number
-  unknown      a value with no bucket of its own in 99.0% of rows
+  unknown      an unknown value in 99.0% of rows
   mostly_null  the default in 88.0% of rows
   nan          NaN was computed in 1.0% of rows
 "#;

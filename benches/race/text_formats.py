@@ -66,7 +66,7 @@ def race(featgen: Path, source: Path, ending: str, runs: int) -> tuple[float, fl
     """featgen's and Polars' times to copy `source` into a file with this ending."""
     ours, theirs = (source.with_name(f"{name}.{ending}") for name in ("featgen", "polars"))
     reader, writer = FORMATS[source.suffix[1:]], FORMATS[ending]
-    command = [featgen, "run", "--threads", "1", "--config", source.with_name("fg.json")]
+    command: list[str | Path] = [featgen, "run", "--threads", "1", "--config", source.with_name("fg.json")]
     command += ["--input", source, "--output", ours]
     own = cpu_seconds(RUSAGE_CHILDREN, lambda: subprocess.run(command, check=True, capture_output=True), ours, runs)
     eager = cpu_seconds(RUSAGE_SELF, lambda: writer.write(reader.read(source), theirs), theirs, runs)
@@ -74,7 +74,7 @@ def race(featgen: Path, source: Path, ending: str, runs: int) -> tuple[float, fl
     found, expected = writer.read(ours).drop(EXTRA), writer.read(theirs)
     if ending == "csv":
         # One number has several spellings, and featgen writes empty text as an empty cell.
-        types = pl.read_ipc_schema(source)
+        types = pl.scan_ipc(source).collect_schema()
         found, expected = (table.select(pl.all().replace("", None)).cast(types) for table in (found, expected))
     if not found.equals(expected.select(found.columns)):
         raise SystemExit(f"{ours} differs from {theirs}")

@@ -92,7 +92,9 @@ def run_featgen(binary: Path, standin: dict[str, str], direction: str, path: Pat
     source, target = (TABLE, str(path)) if direction == "download" else (str(path), TABLE)
     flags = ["--config", "fg.json", "--input", source, "--output", target, "--connections", str(connections)]
     wall, cpu, env = time.perf_counter(), sum(os.times()[2:4]), standin | {"HOME": str(path.parent)}
-    done = subprocess.run([binary, "run", *flags], cwd=path.parent, env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        [binary, "run", *flags], cwd=path.parent, env=env, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         sys.exit(done.stderr)
     return time.perf_counter() - wall, sum(os.times()[2:4]) - cpu

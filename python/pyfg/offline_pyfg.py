@@ -1,7 +1,9 @@
 """`FgTask` in one call."""
 
+from __future__ import annotations
+
 import re
-from typing import Any, Mapping, Union
+from typing import Any, Mapping
 
 import featgen
 
@@ -10,7 +12,7 @@ from .run_on_odps import FgTask
 __all__ = ["run"]
 
 
-def run(o: Any, *args: Any, set_sql: Union[str, Mapping[str, object], None] = None, **kwargs: Any) -> Any:
+def run(o: Any, *args: Any, set_sql: str | Mapping[str, object] | None = None, **kwargs: Any) -> Any:
     """Runs `FgTask(*args, **kwargs)` with the PyODPS object `o`, and returns the job's instance.
 
     `set_sql` holds MaxCompute's flags, as a mapping or as statements like `set odps.stage.mapper.split.size=64;`.

@@ -1,7 +1,9 @@
 """Feature generation as a SQL job on MaxCompute, submitted through PyODPS."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, Optional, Tuple, Union
+from typing import Any, Mapping
 
 import featgen
 
@@ -42,21 +44,21 @@ class FgTask:
 
     def __init__(
         self,
-        input_table: Optional[str] = None,
-        output_table: Optional[str] = None,
-        fg_json_file: Optional[str] = None,
-        partition_value: Union[str, int, None] = None,
-        schema: Optional[str] = None,
+        input_table: str | None = None,
+        output_table: str | None = None,
+        fg_json_file: str | None = None,
+        partition_value: str | int | None = None,
+        schema: str | None = None,
         batch_size: int = 128,
         memory: int = 1024,
         force_delete_output_table: bool = False,
         force_update_resource: bool = False,
         output_merged_str: bool = False,
         debug: bool = False,
-        sql_setting: Optional[Mapping[str, object]] = None,
-        fg_setting: Optional[Mapping[str, object]] = None,
+        sql_setting: Mapping[str, object] | None = None,
+        fg_setting: Mapping[str, object] | None = None,
         *,
-        wheel: Union[str, Path, None] = None,
+        wheel: str | Path | None = None,
     ) -> None:
         if not (input_table and output_table and fg_json_file):
             raise featgen.Error("FgTask needs input_table, output_table and fg_json_file")
@@ -133,7 +135,7 @@ class _Job:
         if not task.force_delete_output_table and self.project.has_table(task.output_table):
             self.compare()
 
-    def load(self) -> Tuple[featgen.Pipeline, List[str]]:
+    def load(self) -> tuple[featgen.Pipeline, list[str]]:
         """The pipeline, and the names of its reserves."""
         config, files = function.read_config(self.project, self.task.fg_json_file)
         given = config.get("reserves") or []
@@ -150,7 +152,7 @@ class _Job:
         )
         return pipeline, [str(name).lower() for name in reserves]
 
-    def bind(self, columns: sql.Columns, reserves: List[str]) -> Tuple[sql.Columns, sql.Columns]:
+    def bind(self, columns: sql.Columns, reserves: list[str]) -> tuple[sql.Columns, sql.Columns]:
         """The function's arguments and its results."""
         # With no argument the function would not be called for each row.
         inputs = {name: columns[name] for name in self.pipeline.input_columns(columns) or list(columns)[:1]}
@@ -184,7 +186,7 @@ class _Job:
         ensure(lambda: self.project.has_table(self.task.output_table), lambda: self.execute(self.definition))
         self.compare()  # another task may have made it
 
-    def insert(self, name: str, partition: Dict[str, str]) -> str:
+    def insert(self, name: str, partition: dict[str, str]) -> str:
         return sql.insert(self.source, self.target, partition, name, self.inputs, self.outputs)
 
     def execute(self, statement: str) -> Any:

@@ -1,9 +1,10 @@
 """The files of the package `featgen` that the workers need, and whether they can run there."""
 
+from __future__ import annotations
+
 import re
 import zipfile
 from pathlib import Path
-from typing import Dict, Optional
 
 import featgen
 
@@ -12,7 +13,7 @@ X86_64, ARM64 = b"\x3e\x00", b"\xb7\x00"  # ELF's e_machine
 MODULE = "featgen/_native.abi3.so"
 
 
-def files(wheel: Optional[Path]) -> Dict[str, bytes]:
+def files(wheel: Path | None) -> dict[str, bytes]:
     """From `wheel`, or else from the installed package, so that no network is needed."""
     if wheel is None:
         root = Path(featgen.__file__).parents[1]
@@ -34,7 +35,7 @@ def files(wheel: Optional[Path]) -> Dict[str, bytes]:
     return found
 
 
-def obstacle(library: bytes, arm: bool) -> Optional[str]:
+def obstacle(library: bytes, arm: bool) -> str | None:
     """Why a worker could not load a shared library."""
     if not library.startswith(b"\x7fELF"):
         return "it is not built for Linux"

@@ -1,10 +1,12 @@
 """From the user's resources to a pipeline, and from a pipeline to a registered function."""
 
+from __future__ import annotations
+
 import json
 import pkgutil
 import posixpath
 from pathlib import Path
-from typing import Any, Dict, Iterable, Iterator, Optional, Tuple
+from typing import Any, Iterable, Iterator
 
 import featgen
 
@@ -22,7 +24,7 @@ class Features(Batching):
 """
 
 
-def read_config(project: Project, name: str) -> Tuple[Dict[str, Any], Dict[str, bytes]]:
+def read_config(project: Project, name: str) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The resource `name` as a config, and those of the files that it names which are resources too."""
     if not project.has_resource(name):
         raise featgen.Error(f"there is no resource {name}; upload the config to the project as a file resource")
@@ -32,7 +34,7 @@ def read_config(project: Project, name: str) -> Tuple[Dict[str, Any], Dict[str, 
         raise featgen.Error(f"{name}: not valid JSON: {cause}") from None
     if not isinstance(config, dict):
         raise featgen.Error(f"{name}: expected an object with `features`")
-    paths: Dict[str, str] = {}
+    paths: dict[str, str] = {}
     for path in named_files(config):
         resource = posixpath.basename(path)  # resources have no directories
         if paths.setdefault(resource, path) != path:
@@ -57,10 +59,10 @@ def register(
     pipeline: featgen.Pipeline,
     *,
     merged: bool,
-    inputs: Dict[str, str],
+    inputs: dict[str, str],
     outputs: Iterable[str],
     batch_size: int,
-    wheel: Optional[Path],
+    wheel: Path | None,
     debug: bool,
 ) -> str:
     """Uploads what the project lacks, and gives the name of a UDTF from `inputs` to the types `outputs`."""
@@ -78,7 +80,7 @@ def register(
     archive = project.upload(f"{name_for(package)}.zip", "archive", lambda: zipped(package))
     bundled = project.upload(f"{name_for(bundle)}.bundle", "file", lambda: zipped(bundle))
 
-    signature = "*->" + ",".join(outputs)
+    signature = "*->" + ",".join(outputs).replace("`", "")  # the documented form has no quotes
     subclass = SUBCLASS.format(signature=signature, engine=archive, bundle=bundled, types=inputs, batch_size=batch_size)
     source = (pkgutil.get_data(__name__, "udtf.py") or b"") + subclass.encode()
     name = name_for({"udtf.py": source})

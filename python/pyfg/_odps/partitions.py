@@ -1,21 +1,23 @@
 """What `partition_value` names."""
 
+from __future__ import annotations
+
 import re
-from typing import Any, Dict, List, Optional
+from typing import Any
 
 import featgen
 
 from .sql import Table, listed
 
 
-def parse(text: Optional[str], table: Table) -> Dict[str, str]:
+def parse(text: str | None, table: Table) -> dict[str, str]:
     """Reads `ds=1/hh=02` or `ds='1',hh='02'`. A bare value gets the table's only key, or else the key ""."""
     if text is None:
         return {}
     if not table.keys:
         raise featgen.Error(f"{table.name} is not partitioned, so partition_value must be None")
-    levels: List[str] = re.split("[,/]", text)
-    partition: Dict[str, str] = {}
+    levels: list[str] = re.split("[,/]", text)
+    partition: dict[str, str] = {}
     for level in levels:
         key, _, value = level.rpartition("=")
         key, value = key.strip().lower(), re.sub(r"""^(['"])(.*)\1$""", r"\2", value.strip())
@@ -27,7 +29,7 @@ def parse(text: Optional[str], table: Table) -> Dict[str, str]:
     return partition
 
 
-def with_key(partition: Dict[str, str], table: Table, stored: Any) -> Dict[str, str]:
+def with_key(partition: dict[str, str], table: Table, stored: Any) -> dict[str, str]:
     """Gives a bare value the one key under which the PyODPS table `stored` has it."""
     if "" not in partition:
         return partition
@@ -41,7 +43,7 @@ def with_key(partition: Dict[str, str], table: Table, stored: Any) -> Dict[str, 
     return {keys.pop().lower(): value}
 
 
-def check_present(partition: Dict[str, str], table: Table, stored: Any) -> None:
+def check_present(partition: dict[str, str], table: Table, stored: Any) -> None:
     """SQL would take an absent partition for an empty one, and empty the output's."""
     if not partition:
         return

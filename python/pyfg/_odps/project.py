@@ -1,12 +1,14 @@
 """What a task asks of MaxCompute, through the user's PyODPS object."""
 
+from __future__ import annotations
+
 import contextlib
 import hashlib
 import io
 import os
 import time
 import zipfile
-from typing import Any, Callable, Dict, List, Optional
+from typing import Any, Callable
 
 from odps.errors import ODPSError
 
@@ -21,13 +23,13 @@ def say(text: str) -> None:
     print(f"featgen: {shown}".encode("ascii", "backslashreplace").decode(), flush=True)
 
 
-def name_for(members: Dict[str, bytes]) -> str:
+def name_for(members: dict[str, bytes]) -> str:
     """A name that other content never has, so that nothing is ever replaced under a running job."""
     digests = [(name, hashlib.sha256(content).hexdigest()) for name, content in sorted(members.items())]
     return "featgen_" + hashlib.sha256(ascii(digests).encode()).hexdigest()[:24]
 
 
-def zipped(members: Dict[str, bytes]) -> bytes:
+def zipped(members: dict[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, content in members.items():
@@ -51,7 +53,7 @@ def ensure(exists: Callable[[], bool], create: Callable[[], object]) -> None:
 class Project:
     """The project of a PyODPS object, and the schema in which names are looked up."""
 
-    def __init__(self, o: Any, schema: Optional[str]) -> None:
+    def __init__(self, o: Any, schema: str | None) -> None:
         self.o, self.schema = o, schema or o.schema
 
     def table(self, name: str) -> Any:
@@ -75,14 +77,14 @@ class Project:
         ensure(lambda: self.has_resource(name), create)
         return name
 
-    def register(self, name: str, class_type: str, resources: List[str]) -> None:
+    def register(self, name: str, class_type: str, resources: list[str]) -> None:
         listed = [self.o.get_resource(resource, schema=self.schema) for resource in resources]
         ensure(
             lambda: self.o.exist_function(name, schema=self.schema),
             lambda: self.o.create_function(name, class_type=class_type, resources=listed, schema=self.schema),
         )
 
-    def execute(self, sql: str, settings: Dict[str, str]) -> Any:
+    def execute(self, sql: str, settings: dict[str, str]) -> Any:
         """Runs a statement to its end. DataWorks draws lineage from its SKYNET variables."""
         lineage = {name: value for name, value in os.environ.items() if name.startswith("SKYNET_")}
         instance = self.o.run_sql(sql, hints={**lineage, **settings})

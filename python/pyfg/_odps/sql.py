@@ -1,8 +1,10 @@
 """The statements of a task. Names and values are quoted, so that they stay text."""
 
+from __future__ import annotations
+
 import os
 import re
-from typing import Dict, Iterable, List, NamedTuple
+from typing import Dict, Iterable, NamedTuple
 
 import featgen
 
@@ -33,7 +35,7 @@ def plain(kind: str) -> str:
     return re.sub(r"\s", "", kind).lower()
 
 
-def replaced(kind: str, replacements: Dict[str, str]) -> str:
+def replaced(kind: str, replacements: dict[str, str]) -> str:
     """Changes the types within a type, but not the names of a struct's fields."""
     for old, new in replacements.items():
         kind = re.sub(rf"(?<![^<,:])({old})(?![^>,])", new, kind)
@@ -52,7 +54,7 @@ def converted(name: str, have: str, want: str) -> str:
     return f"CAST({quoted(name)} AS {want})"
 
 
-def assignments(settings: Dict[str, str]) -> List[str]:
+def assignments(settings: dict[str, str]) -> list[str]:
     for name, value in settings.items():
         if not re.fullmatch(r"[\w.-]+", name) or re.search(r"[;\r\n]|--", value):
             raise featgen.Error(f"the setting {name!r}={value!r} cannot be written as a SET statement")
@@ -98,7 +100,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def insert(
-    source: Table, target: Table, partition: Dict[str, str], function: str, inputs: Columns, outputs: Columns
+    source: Table, target: Table, partition: dict[str, str], function: str, inputs: Columns, outputs: Columns
 ) -> str:
     """Unless `partition` has every key, rows go to the partitions that they came from."""
     tests = {key: f"{quoted(key)}={literal(value)}" for key, value in partition.items()}

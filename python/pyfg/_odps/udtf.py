@@ -1,11 +1,13 @@
 """Runs on MaxCompute's workers: `FgTask` uploads this file, followed by a subclass for its job."""
 
+from __future__ import annotations
+
 import io
 import json
 import os
 import sys
 import zipfile
-from typing import Any, Dict, List, Tuple
+from typing import Any
 
 from odps import distcache, udf
 
@@ -15,11 +17,11 @@ class Batching(udf.BaseUDTF):  # type: ignore[misc]
 
     ENGINE: str  # the archive resource that holds the package `featgen`
     BUNDLE: str  # the file resource that holds the config and its files
-    TYPES: Dict[str, str]  # of the arguments
+    TYPES: dict[str, str]  # of the arguments
     BATCH_SIZE: int
 
     def __init__(self) -> None:
-        self.rows: List[Tuple[Any, ...]] = []
+        self.rows: list[tuple[Any, ...]] = []
         self.pipeline: Any = None
 
     def process(self, *row: Any) -> None:

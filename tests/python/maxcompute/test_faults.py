@@ -25,7 +25,7 @@ ANYWHERE = {
     "lose_reply": faults.lose_reply,
     "fail_after_serving": faults.fail_after_serving,
 }
-IN_A_STREAM = "cut bad_crc bad_final_crc no_final_crc nothing half_a_batch short_stream".split()
+IN_A_STREAM = ["cut", "bad_crc", "bad_final_crc", "no_final_crc", "nothing", "half_a_batch", "short_stream"]
 
 
 @pytest.fixture

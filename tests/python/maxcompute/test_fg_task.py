@@ -2,12 +2,14 @@
 
 import json
 import platform
+import subprocess
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
+from conftest import ROOT
 from odps import errors
 from odps.config import option_context
 from standin import faults
@@ -103,6 +105,41 @@ def test_the_result_is_the_commands(standin, o, run, tmp_path, monkeypatch, merg
     flags = ["--fg-setting", "USE_FARM_HASH_TO_BUCKETIZE=true"] + ["--output-merged-str"] * merged
     run(*flags, config=config, output="odps://proj/tables/expected")
     assert standin.table("features") == standin.table("expected")
+
+
+def test_a_task_is_submitted_from_python_37(standin, o, python37, tmp_path):
+    node = f"""
+from odps import ODPS
+from pyfg import run_on_odps
+from pyfg._odps import engine
+engine.NEWEST_GLIBC = {engine.NEWEST_GLIBC}
+o = ODPS({standin.access_id!r}, {standin.secret!r}, {standin.project!r}, {standin.endpoint!r})
+run_on_odps.FgTask("samples", "features", "fg.json", "1").run(o)
+"""
+    subprocess.run([python37, "-c", node], env={"PYTHONPATH": ROOT / "python", "HOME": tmp_path}, check=True)
+    assert written(standin, "1") == features(ROWS)
+
+
+def test_a_custom_operator_reaches_the_workers(standin, o, tmp_path):
+    operators, library = ROOT / "operators", tmp_path / "libgeohash.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-I", operators, operators / "geohash/geohash.c", "-o", library], check=True
+    )
+    operator = {"feature_type": "custom_feature", "operator_name": "Geohash", "operator_lib_file": library.name}
+    cell = {
+        "feature_name": "cell",
+        "expression": ["user:lat", "user:lng"],
+        "value_type": "string",
+        "value_dimension": 1,
+    }
+    configure(standin, {"features": [operator | cell]})
+    standin.create("samples", {"lat": "double", "lng": "double"}).put({"lat": [57.64911], "lng": [10.40744]})
+    standin.upload(library.name, library.read_bytes())
+    FgTask(*TASK).run(o)
+    assert written(standin) == [{"cell": "u4pruy"}]
+    standin.upload(library.name, library.read_bytes() + b"\0GLIBC_2.999\0")
+    with pytest.raises(Error, match="libgeohash.so cannot run on MaxCompute's workers: it needs glibc 2.999"):
+        FgTask(*TASK).run(o)
 
 
 def test_eight_tasks_at_once_all_succeed(standin, source, o):

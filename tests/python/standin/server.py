@@ -141,7 +141,7 @@ class Handler(BaseHTTPRequestHandler):
             reply = refusal.reply(request)
         except HangUp:
             raise
-        except Exception:
+        except Exception:  # noqa: BLE001 - `__exit__` fails the test with it
             server.standin.crashes.append(traceback.format_exc())
             reply = Refusal(400, "StandInCrashed", traceback.format_exc()).reply(request)
         self.send(reply, request)

@@ -8,7 +8,7 @@ from .tables import Table, table_key
 
 STATEMENTS = []
 NAME = r"(?P<name>(?:\w+\.){0,2}`\w+`)"
-COLUMN = re.compile(r"\s*`((?:[^`]|``)+)` (.+?)\s*", re.S)
+COLUMN = re.compile(r"\s*`((?:[^`]|``)+)` (.+?)\s*", re.DOTALL)
 MOST_COLUMNS = 1200
 
 
@@ -25,7 +25,7 @@ def statement(pattern):
     """Registers `handler(standin, instance, match)` for the statements that match."""
 
     def register(handler):
-        STATEMENTS.append((re.compile(rf"\s*{pattern}\s*;\s*", re.I | re.S), handler))
+        STATEMENTS.append((re.compile(rf"\s*{pattern}\s*;\s*", re.IGNORECASE | re.DOTALL), handler))
         return handler
 
     return register
@@ -63,7 +63,7 @@ def resolve(instance, name):
 def split_list(text):
     """Splits at the commas that are outside brackets and backquotes."""
     items, depth = [""], 0
-    for token in re.findall(r"`[^`]*`|.", text, re.S):
+    for token in re.findall(r"`[^`]*`|.", text, re.DOTALL):
         depth += (token in "<(") - (token in ">)")
         if token == "," and not depth:
             items.append("")

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from .sql import NAME, expect, is_on, resolve, split_list, statement
 from .tables import arrow_type, table_key
 
-DOCUMENTED = set("bigint string double float boolean datetime date binary decimal array map struct".split())
+DOCUMENTED = re.compile("bigint|string|double|float|boolean|datetime|date|binary|decimal|array|map|struct")
 EXPRESSION = re.compile(
     r"\s*(?:`(?P<plain>\w+)`|CAST\(`(?P<cast>\w+)` AS (?P<type>.+)\)|JSON_(?P<json>FORMAT|PARSE)\(`(?P<text>\w+)`\))"
 )
@@ -22,8 +22,8 @@ LEVEL = r"`(\w+)`='([^'\\]*)'"
 
 
 def check_documented(declared):
-    words = set(re.findall(r"[a-z_]+", re.sub(r"`?\w+`?:", "", declared)))
-    expect(words <= DOCUMENTED, f"ODPS-0130071:a Python UDTF has no type {declared}")
+    words = re.findall(r"[a-z_]+", re.sub(r"`?\w+`?:", "", declared))
+    expect(all(map(DOCUMENTED.fullmatch, words)), f"ODPS-0130071:a Python UDTF has no type {declared}")
 
 
 def evaluate(expressions, columns):
@@ -69,7 +69,9 @@ def call(standin, instance, name, rows):
             else:
                 Path(directory, key[-1]).write_bytes(resource.content)
         command = [standin.worker_python, "-I", "-S", Path(__file__).with_name("worker.py"), function.class_type]
-        done = subprocess.run(command, cwd=directory, env={}, input=pickle.dumps(rows, 4), capture_output=True)
+        done = subprocess.run(
+            command, cwd=directory, env={}, input=pickle.dumps(rows, 4), capture_output=True, check=False
+        )
     expect(done.returncode == 0, f"ODPS-0123055:User script exception - {done.stderr.decode()}")
     signature, forwarded, instance.batches = pickle.loads(done.stdout)
     return signature, forwarded
@@ -94,7 +96,9 @@ def insert(standin, instance, match):
     expect(re.findall(r"`(\w+)`", levels) == list(table.partition_keys), "ODPS-0130071:wrong partition columns")
     static = tuple(value for _, value in re.findall(LEVEL, levels))
     dynamic = list(table.partition_keys)[len(static) :]
-    expect([kind for kind, _ in results] == [*table.columns.values(), *["string"] * len(dynamic)], "wrong columns")
+    given = [kind.replace("`", "") for kind, _ in results]
+    wanted = [kind.replace("`", "") for kind in table.columns.values()] + ["string"] * len(dynamic)
+    expect(given == wanted, "wrong columns")
     written = pa.table([values for _, values in results], [*table.columns, *dynamic])
     for values in {tuple(row.values()) for row in written.select(dynamic).to_pylist()} if dynamic else [()]:
         rows = written

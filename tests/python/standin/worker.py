@@ -22,6 +22,10 @@ def annotate(signature):
     return mark
 
 
+def get_cache_file(name, mode=""):
+    return open(name, "r" + mode)
+
+
 def provide(name, **contents):
     sys.modules[name] = types.ModuleType(name)
     vars(sys.modules[name]).update(contents)
@@ -31,7 +35,7 @@ def provide(name, **contents):
 def main():
     assert not any(map(importlib.util.find_spec, ["numpy", "pyarrow", "featgen"]))
     udf = provide("odps.udf", BaseUDTF=BaseUDTF, annotate=annotate)
-    distcache = provide("odps.distcache", get_cache_file=lambda name, mode="": open(name, "r" + mode))
+    distcache = provide("odps.distcache", get_cache_file=get_cache_file)
     provide("odps", udf=udf, distcache=distcache)
     sys.path.append(os.getcwd())
     module, name = sys.argv[1].split(".")

@@ -23,10 +23,10 @@ const MOST_CONCERNS: usize = 10;
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// A .parquet, .arrow, .csv, .tsv or .jsonl file, or a directory of them
+    /// A .parquet, .arrow, .csv, .tsv or .jsonl file, a directory of them, or odps://PROJECT/tables/TABLE
     #[arg(long, value_name = "IN")]
     input: PathBuf,
-    /// A file with one of those endings, or a directory for Parquet in the input's partitions
+    /// A file with one of those endings, a directory for Parquet in the input's partitions, or an odps:// table
     #[arg(long, value_name = "OUT")]
     output: PathBuf,
     /// The codec of Parquet output
@@ -35,7 +35,7 @@ pub struct Run {
     /// Skip partitions already made from the same config, resources, options and input files
     #[arg(long, conflicts_with = "force_delete_output_table")]
     resume: bool,
-    /// Drop all of a directory OUT's partitions, once the new ones are ready
+    /// Drop all of a directory OUT's partitions, once the new ones are ready; or drop an odps:// table first
     #[arg(long)]
     force_delete_output_table: bool,
     /// Write each feature's counts to a .json file, or with its distribution to an .html page

@@ -238,6 +238,7 @@ fn files_may_differ_in_order_extras_widths_and_layouts() {
             ("extra", extra),
             ("tags", column("tags", &types[0])),
             ("clicks", rows["clicks"].clone()),
+            ("seen", rows["seen"].clone()),
             ("word", column("word", &types[1])),
             ("row", column("row", &types[2])),
         ])

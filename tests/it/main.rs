@@ -5,6 +5,7 @@ mod conformance;
 mod custom;
 mod disk;
 mod engine;
+mod flow;
 mod inspect;
 mod models;
 mod partitions;

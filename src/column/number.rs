@@ -11,14 +11,14 @@ const MOST_DECIMALS: usize = 6;
 pub const EXACT_LIMIT: f64 = (1u64 << 53) as f64;
 
 /// The number that a text spells, or why there is none.
-#[inline]
+#[inline(always)]
 pub fn parse_double(text: &str) -> Result<f64, State<'_>> {
     parse_short(text.as_bytes()).map_or_else(|| parse_long(text), Ok)
 }
 
 /// One to eight digits, one of which may be a point, all at once in a word. Most numbers in maps and
 /// sequences are such, and a loop over their digits would end unpredictably.
-#[inline]
+#[inline(always)]
 fn parse_short(bytes: &[u8]) -> Option<f64> {
     const EACH: u64 = u64::from_le_bytes([1; 8]);
     const POINT: u64 = (b'.' ^ b'0') as u64;

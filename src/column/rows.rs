@@ -26,14 +26,24 @@ impl Rows {
         mut value: impl FnMut(usize) -> T,
     ) -> Vec<T> {
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
-        let mut checked = |row: usize| {
-            let valid = row != NULL && nulls.is_none_or(|nulls| nulls.is_valid(row));
-            if valid { value(row) } else { null.clone() }
-        };
         match self {
-            Self::Range(range) if nulls.is_none() => range.clone().map(value).collect(),
-            Self::Range(range) => range.clone().map(checked).collect(),
-            Self::Listed(rows) => rows.iter().map(|&row| checked(row)).collect(),
+            // Which rows are null cannot be predicted, so they are read too, and then overwritten.
+            Self::Range(range) => {
+                let mut values: Vec<T> = range.clone().map(value).collect();
+                let absent = nulls.map(|nulls| !&nulls.inner().slice(range.start, range.len()));
+                absent
+                    .iter()
+                    .flat_map(|absent| absent.set_indices())
+                    .for_each(|row| values[row] = null.clone());
+                values
+            }
+            Self::Listed(rows) => {
+                let is_valid =
+                    |row: usize| row != NULL && nulls.is_none_or(|nulls| nulls.is_valid(row));
+                rows.iter()
+                    .map(|&row| if is_valid(row) { value(row) } else { null.clone() })
+                    .collect()
+            }
         }
     }
 

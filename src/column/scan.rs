@@ -1,8 +1,6 @@
 //! Finding separators and keys in short texts, sixteen bytes at a time. Pieces here are a few
 //! bytes long, so one comparison finds several, where `memchr` would start again for each.
 
-use std::hint::select_unpredictable;
-
 use wide::u8x16;
 
 use super::GROUP_SEPARATOR;
@@ -34,18 +32,16 @@ pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split_terminator(end).map(|line| line.strip_suffix('\r').unwrap_or(line))
 }
 
-/// At most eight bytes as a little-endian word. Their number cannot be predicted, so nothing
-/// branches on it: the loads overlap, and those that would not fit read zeros.
-#[inline]
+/// At most eight bytes as a little-endian word. The loads overlap, as a loop would end unpredictably.
+#[inline(always)]
 pub fn short_word(bytes: &[u8]) -> u64 {
-    let at_least = |length: usize| select_unpredictable(bytes.len() >= length, bytes, &[0; 4][..]);
-    let (long, short) = (at_least(4), at_least(1));
-    let four = |at: usize| {
-        u64::from(u32::from_le_bytes(*long[at..].first_chunk().expect("there are four")))
-            << (8 * at)
-    };
-    let one = |at: usize| u64::from(short[at]) << (8 * at);
-    four(0) | four(long.len() - 4) | one(0) | one(short.len() / 2) | one(short.len() - 1)
+    let one = |at: usize| u64::from(bytes[at]) << (8 * at);
+    let four = |four: &[u8; 4]| u64::from(u32::from_le_bytes(*four));
+    match (bytes.first_chunk(), bytes.last_chunk(), bytes.len()) {
+        (Some(first), Some(last), length) => four(first) | four(last) << (8 * (length - 4)),
+        (_, _, 0) => 0,
+        (_, _, length) => one(0) | one(length / 2) | one(length - 1),
+    }
 }
 
 /// Equality that spares short texts a call.
@@ -143,7 +139,9 @@ impl<'d> Delimiter<'d> {
         let mut start = 0;
         if own.len() == 1 {
             each_position(bytes, first, other, |at| {
-                piece(&text[start..at]);
+                // SAFETY: positions rise, and hold ASCII, so both ends are boundaries. Checking them
+                // for each piece of a sequence would be much of the cost of splitting it.
+                piece(unsafe { text.get_unchecked(start..at) });
                 start = at + 1;
             });
         } else {
@@ -190,17 +188,19 @@ impl<'d> Delimiter<'d> {
 pub fn rfind_key(bytes: &[u8], key: &[u8], mark: u8) -> Option<usize> {
     let places = bytes.len().checked_sub(key.len())?;
     // Ids tend to differ in their last digits.
-    let compared = [0, key.len().saturating_sub(2), key.len() - 1];
-    let (shifted, next) =
-        (compared.map(|at| &bytes[at..][..places]), &bytes[key.len()..][..places]);
-    let wanted = compared.map(|at| key[at]);
+    let (middle, last) = (key.len().saturating_sub(2), key.len() - 1);
+    let from = |at: usize| &bytes[at..][..places];
+    let (shifted, next) = ([from(0), from(middle), from(last)], from(key.len()));
+    let wanted = [key[0], key[middle], key[last]];
     if places < LANES {
         let ends_key = |at: usize| (next[at] == mark) | (next[at] <= b' ');
         return (0..places).rfind(|&at| {
             (shifted[0][at] == wanted[0]) & (shifted[2][at] == wanted[2]) & ends_key(at)
         });
     }
-    let (wanted, mark, space) = (wanted.map(u8x16::splat), u8x16::splat(mark), u8x16::splat(b' '));
+    let splat = u8x16::splat;
+    let (wanted, mark, space) =
+        ([splat(wanted[0]), splat(wanted[1]), splat(wanted[2])], splat(mark), splat(b' '));
     let hits = |at: usize| {
         let (next, same) = (load(next, at), |n: usize| load(shifted[n], at).simd_eq(wanted[n]));
         (same(0) & same(1) & same(2) & (next.simd_eq(mark) | next.min(space).simd_eq(next)))

@@ -64,26 +64,28 @@ impl Elements {
     fn split<'a>(&self, cells: &Cells<'a>) -> Column<'a> {
         let texts = cells.firsts();
         let delimiter = Delimiter::exactly(&self.delimiter);
-        let (mut pieces, mut shortened) = (CellsBuilder::new(cells.len()), Vec::new());
         // A guess that spares most of the copying of a growing vector.
-        pieces
-            .values
-            .reserve(texts.texts().iter().map(|text| (text.len() / 4).min(self.limit)).sum());
-        let mut plain = true;
-        for (row, text) in texts.texts().iter().enumerate() {
-            let start = pieces.values.len();
-            if !text.is_empty() || self.at_least_one {
-                plain = plain && (cells.plain || is_plain(text.as_bytes()));
-                delimiter.split(text, |piece| pieces.push(piece));
+        let guess = texts.texts().iter().map(|text| (text.len() / 4).min(self.limit) + 1).sum();
+        let (mut pieces, mut ends) = (Vec::with_capacity(guess), Vec::with_capacity(guess));
+        let (mut plain, mut shortened) = (true, Vec::new());
+        ends.push(0);
+        let steps = Offsets::from_lengths(texts.texts().iter().enumerate().map(|(row, text)| {
+            let start = pieces.len();
+            if text.is_empty() {
+                ends.extend(self.at_least_one.then_some(start as u32));
+                return self.at_least_one.into();
             }
-            if pieces.values.len() - start > self.limit {
-                pieces.values.truncate(start + self.limit);
+            plain = plain && (cells.plain || is_plain(text.as_bytes()));
+            delimiter.split(text, |piece| pieces.push(piece));
+            if pieces.len() - start > self.limit {
+                pieces.truncate(start + self.limit);
                 shortened.push(row as u32);
             }
-            pieces.end_cell();
-        }
-        let (pieces, steps) = pieces.into_parts();
-        Column { shortened, ..Column::sequence(Cells { plain, ..Cells::single(pieces) }, steps) }
+            ends.extend(start as u32 + 1..pieces.len() as u32 + 1);
+            pieces.len() - start
+        }));
+        let elements = Cells { plain, ..Cells::new(pieces, Offsets::from_ends(ends)) };
+        Column { shortened, ..Column::sequence(elements, steps) }
     }
 }
 

@@ -201,8 +201,22 @@ fn known_or(
 
 /// How many boundaries are not above each value, which puts NaN in the last bucket.
 fn ranks<T: Copy + PartialOrd>(values: &[T], boundaries: &[T]) -> Vec<i64> {
+    const LANES: usize = 16;
+    /// Up to here, comparing many values with every boundary at once beats searching for each.
+    const FEW: usize = 64;
     let above = |boundary: &T, value: T| *boundary > value;
-    values.iter().map(|&value| boundaries.partition_point(|b| !above(b, value)) as i64).collect()
+    let (blocks, rest) =
+        if boundaries.len() <= FEW { values.as_chunks::<LANES>() } else { (&[][..], values) };
+    let mut ranks = Vec::with_capacity(values.len());
+    for block in blocks {
+        let mut higher = [0u32; LANES];
+        for boundary in boundaries {
+            (0..LANES).for_each(|lane| higher[lane] += u32::from(above(boundary, block[lane])));
+        }
+        ranks.extend(higher.iter().map(|&higher| i64::from(boundaries.len() as u32 - higher)));
+    }
+    ranks.extend(rest.iter().map(|&value| boundaries.partition_point(|b| !above(b, value)) as i64));
+    ranks
 }
 
 fn hashes<'a>(

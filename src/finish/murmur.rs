@@ -1,5 +1,5 @@
 //! libstdc++'s `std::hash` of bytes, which is MurmurHash64A. Ids are short and of mixed lengths, so
-//! this has no branch for the last bytes.
+//! this has no loop over the last bytes.
 
 use std::hint::select_unpredictable;
 
@@ -8,17 +8,19 @@ use crate::column::scan::short_word;
 const SEED: u64 = 0xc70f_6907;
 const FACTOR: u64 = 0xc6a4_a793_5bd1_e995;
 
-#[inline]
+#[inline(always)]
 pub fn murmur(bytes: &[u8]) -> u64 {
     let (times, shifted) = (|word: u64| word.wrapping_mul(FACTOR), |word: u64| word ^ (word >> 47));
-    let (words, rest) = bytes.as_chunks();
-    let mix = |hash, word: &[u8; 8]| times(hash ^ times(shifted(times(u64::from_le_bytes(*word)))));
-    let hash = words.iter().fold(SEED ^ times(bytes.len() as u64), mix);
-    shifted(times(shifted(select_unpredictable(
-        rest.is_empty(),
-        hash,
-        times(hash ^ short_word(rest)),
-    ))))
+    let (mut hash, mut rest) = (SEED ^ times(bytes.len() as u64), bytes);
+    while let Some((word, after)) = rest.split_first_chunk() {
+        hash = times(hash ^ times(shifted(times(u64::from_le_bytes(*word)))));
+        rest = after;
+    }
+    let tail = match bytes.last_chunk() {
+        Some(last) => u64::from_le_bytes(*last).unbounded_shr(64 - 8 * rest.len() as u32),
+        None => short_word(bytes),
+    };
+    shifted(times(shifted(select_unpredictable(rest.is_empty(), hash, times(hash ^ tail)))))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The `normalizer` key: a function applied to each number of a result.
 
+use std::hint::select_unpredictable;
 use std::sync::LazyLock;
 
 use crate::column::{Cells, Offsets, Values};
@@ -111,7 +112,13 @@ impl Normalizer {
             Self::Log10 { threshold, default } => x
                 .iter()
                 .zip(logarithms(&x))
-                .map(|(&x, log)| if x > threshold { log } else { default })
+                .map(|(&x, log)| {
+                    f64::from_bits(select_unpredictable(
+                        x > threshold,
+                        log.to_bits(),
+                        default.to_bits(),
+                    ))
+                })
                 .collect(),
             Self::Bounded { floor, add, ceiling, log, score } => {
                 let bounded = x.iter().map(|&x| (x.max(floor) + add).min(ceiling));

@@ -1,7 +1,7 @@
 //! Takes up the values that an unbinned run of a feature gave, so that they can be binned.
 
 use super::{Batch, Built, Failure, Kernel};
-use crate::column::{Column, Read, Split, Want};
+use crate::column::{Cells, Column, Read, Split, State, ValueType, Values, Want};
 use crate::finish::{DefaultRule, Output, weights};
 
 pub struct Rebin;
@@ -22,11 +22,22 @@ impl Rebin {
 impl Kernel for Rebin {
     fn run<'a>(&'a self, batch: &mut Batch<'a, '_>) -> Result<Column<'a>, Failure> {
         let cells = &batch.inputs[0].cells;
-        Ok(if batch.output.weighted {
-            weights::split(cells, ':', batch.context)
-        } else {
-            cells.clone()
+        Ok(match (&cells.values, batch.output.value_type) {
+            _ if batch.output.weighted => weights::split(cells, ':', batch.context),
+            (Values::Text(texts), ValueType::Float | ValueType::Double) => with_nans(cells, texts),
+            _ => cells.clone(),
         }
         .into())
     }
+}
+
+/// In an input `nan` means that there is no value, but in a result it is one.
+fn with_nans<'a>(cells: &Cells<'a>, texts: &[&str]) -> Cells<'a> {
+    let mut numbers = cells.to_numbers();
+    let mut values = numbers.values.doubles().to_vec();
+    for at in (0..texts.len()).filter(|&at| texts[at].eq_ignore_ascii_case("nan")) {
+        values[at] = f64::NAN;
+        numbers.set_state(at, State::Present);
+    }
+    numbers.with_values(values)
 }

@@ -264,3 +264,16 @@ fn binning_that_was_meant_for_the_trainer_is_pointed_out() {
             .is_empty()
     );
 }
+
+#[test]
+fn a_nan_that_was_written_as_text_is_binned_as_one() {
+    let root = feature(
+        "f",
+        "expr_feature",
+        json!({"expression": "sqrt(x)", "variables": ["x"], "boundaries": [1, 5]}),
+    );
+    let pipeline =
+        pipeline(json!([root]), Options { binning: featgen::Binning::Only, ..Options::default() });
+    let output = pipeline.transform(&input(&[("f", "string", json!(["nan\u{1d}2", ""]))])).unwrap();
+    assert_eq!(cells(&output["f"]), [json!([2, 1]), json!([])]);
+}

@@ -64,7 +64,9 @@ pub fn profile(bench: &Bench, plan: &Plan, sample: &dyn Source) -> Result<(u64, 
     order.sort_by_key(|&at| columns[at].inputs.first());
     let share = |columns: &mut [usize]| {
         columns.sort_unstable();
-        Ok((Share::new(plan, columns), format.encoder(columns)?))
+        let mut share = Share::new(plan, columns);
+        share.part = share.part.keeping_repeats();
+        Ok((share, format.encoder(columns)?))
     };
     let mut shares: Vec<(Share, ColumnEncoder)> =
         order.chunks_mut(SHARE_COLUMNS).map(share).collect::<Result<_>>()?;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
@@ -43,10 +44,11 @@ class FgArrowHandler:
     """
 
     def __init__(self, config: _config.ConfigSource, threads: int = 1, bucketize_only: bool = False) -> None:
-        if isinstance(config, Mapping):
-            # They are not among the results, so they need not be among the columns.
-            config = {key: value for key, value in config.items() if key != "reserves"}
-        self._adopt(featgen.Pipeline(config, threads=threads, bucketize_only=bucketize_only))
+        directory = None if isinstance(config, Mapping) else os.path.dirname(config)
+        keys = config if isinstance(config, Mapping) else json.loads(_config.load(config).json())
+        # They are not among the results, so they need not be among the columns.
+        keys = {key: value for key, value in keys.items() if key != "reserves"}
+        self._adopt(featgen.Pipeline(keys, directory=directory, threads=threads, bucketize_only=bucketize_only))
 
     def _adopt(self, pipeline: featgen.Pipeline) -> None:
         self._pipeline = pipeline
@@ -75,7 +77,7 @@ class FgArrowHandler:
 
         def bind(key: tuple[list[str], list[Any]]) -> tuple[_native.Plan, list[str]]:
             plan = self._pipeline._engine.bind_pyarrow(pyarrow.schema(zip(*key)))
-            return plan, _feature_names(plan)
+            return plan, plan.output_names()
 
         plan, features = self._plans.get((names, [array.type for array in arrays]), bind)
         return dict(zip(features, plan.tensors(arrays, _rows_without_inputs(columns))))
@@ -84,7 +86,7 @@ class FgArrowHandler:
         read = {name: list(columns[name]) for name in self._pipeline.input_columns(columns)}
         plan = self._pipeline._engine.bind_values(list(read.items()))
         results = plan.tensors(list(read.values()), _rows_without_inputs(columns))
-        return {name: result.to_list() for name, result in zip(_feature_names(plan), results)}
+        return {name: result.to_list() for name, result in zip(plan.output_names(), results)}
 
     def reset_executor(self) -> None:
         """Does nothing: threads start when they are needed, and again after a fork."""
@@ -153,10 +155,6 @@ def _with_status(compute: Callable[[Any], dict[str, Any]], columns: Any) -> tupl
         return compute(columns), Status()
     except featgen.Error as error:
         return {}, Status(str(error))
-
-
-def _feature_names(plan: _native.Plan) -> list[str]:
-    return plan.output_names()[len(plan.reserves()) :]
 
 
 def _rows_without_inputs(columns: Mapping[str, Any]) -> int:

@@ -32,6 +32,10 @@ impl Config {
         featgen::Config::from_file(path).map(Self).or_raise(py)
     }
 
+    fn json(&self) -> String {
+        self.0.json().to_string()
+    }
+
     fn with_directory(&self, directory: PathBuf) -> Self {
         Self(self.0.clone().with_directory(directory))
     }

@@ -90,7 +90,8 @@ impl Plan {
         let results = self.even(py, arrays.collect::<PyResult<_>>()?, rows)?;
         let features = &results[self.copied().count()..];
         let features = features.iter().map(|array| to_values::column(py, array));
-        self.copied().map(|input| Ok(columns[input].clone())).chain(features).collect()
+        let reserves = self.copied().map(|input| Ok(columns[input].clone()));
+        to_values::uncollected(py, || reserves.chain(features).collect())
     }
 
     /// From rows that hold every column that was bound, to tuples.
@@ -114,9 +115,8 @@ impl Plan {
             }
         }
         let results = self.columns(py, columns, rows.len())?;
-        (0..rows.len())
-            .map(|row| PyTuple::new(py, results.iter().map(|cells| &cells[row])))
-            .collect()
+        let row = |row: usize| PyTuple::new(py, results.iter().map(|cells| &cells[row]));
+        to_values::uncollected(py, || (0..rows.len()).map(row).collect())
     }
 
     /// From pyarrow arrays, or lists, of any lengths. With no inputs the result has `rows` rows.

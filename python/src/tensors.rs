@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray};
 use arrow_buffer::{ArrowNativeType, OffsetBuffer, ToByteSlice};
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use pyo3::exceptions::PyAttributeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -15,7 +15,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyByteArray, PyString};
 
 use crate::errors::refusal;
-use crate::to_values;
+use crate::to_values::{self, spanned};
 
 /// One feature's result. Each attribute is a new, writable array.
 #[pyclass(frozen, module = "featgen._native")]
@@ -62,7 +62,8 @@ impl Tensors {
         let unweighted =
             || PyAttributeError::new_err(format!("feature `{}` has no weights", self.name()));
         let cells = self.cells();
-        let weights = cells.as_map_opt().ok_or_else(unweighted)?.values();
+        let maps = cells.as_map_opt().ok_or_else(unweighted)?;
+        let weights = spanned(maps.values(), maps.offsets());
         floats(py, weights.as_primitive::<Float32Type>().values())
     }
 
@@ -96,7 +97,7 @@ impl Tensors {
     /// The rows, or the steps of a sequence.
     fn cells(&self) -> ArrayRef {
         match self.pipeline.features()[self.feature].is_sequence() {
-            true => self.array.as_list::<i32>().values().clone(),
+            true => items(self.array.as_list()),
             false => self.array.clone(),
         }
     }
@@ -151,14 +152,18 @@ fn lengths(array: &ArrayRef) -> Vec<i32> {
 /// The things that [`lengths`] counts.
 fn contents(array: &ArrayRef) -> PyResult<ArrayRef> {
     match (array.data_type(), array.nulls()) {
-        (DataType::List(_), _) => Ok(array.as_list::<i32>().values().clone()),
-        (DataType::Map(..), _) => Ok(array.as_map().keys().clone()),
+        (DataType::List(_), _) => Ok(items(array.as_list())),
+        (DataType::Map(..), _) => Ok(spanned(array.as_map().keys(), array.as_map().offsets())),
         (_, Some(nulls)) => {
             let present = BooleanArray::new(nulls.inner().clone(), None);
             arrow_select::filter::filter(array, &present).map_err(refusal)
         }
         (_, None) => Ok(array.clone()),
     }
+}
+
+fn items(lists: &ListArray) -> ArrayRef {
+    spanned(lists.values(), lists.offsets())
 }
 
 fn unweighted(array: &ArrayRef) -> ArrayRef {
@@ -170,8 +175,8 @@ fn unweighted(array: &ArrayRef) -> ArrayRef {
         DataType::Map(..) => (array.as_map().offsets(), array.as_map().keys().clone()),
         _ => return array.clone(),
     };
-    let item = arrow_schema::Field::new_list_field(items.data_type().clone(), true);
-    Arc::new(arrow_array::ListArray::new(item.into(), ends.clone(), items, None))
+    let item = Field::new_list_field(items.data_type().clone(), true);
+    Arc::new(ListArray::new(item.into(), ends.clone(), items, None))
 }
 
 fn floats<'py>(py: Python<'py>, values: &[f32]) -> PyResult<Bound<'py, PyAny>> {

@@ -12,7 +12,7 @@ import pytest
 import pyfg
 from featgen import ConfigError, Error
 
-from .support import FIXTURES, config, feature
+from .support import FIXTURES, config, feature, write_config
 
 IDS = {"num_buckets": 100, "value_dim": 0, "default_value": ""}
 SUM = {"expression": "a+b", "feature_name": "sum", "feature_type": "expr_feature", "variables": ["user:a", "item:b"]}
@@ -119,6 +119,12 @@ def test_columns_may_be_unknown_chunked_or_of_changing_types():
         handler.reset_executor()
     assert handler
     assert pickle.loads(pickle.dumps(handler))({"a": ["1"]})[0] == {"a": [[1]]}
+
+
+def test_a_config_may_be_a_file(tmp_path):
+    (tmp_path / "words.txt").write_text("x\ny\n")
+    path = write_config(tmp_path, feature("a", vocab_file="words.txt", default_bucketize_value=0), reserves=["b"])
+    assert pyfg.FgArrowHandler(path, 1)({"a": ["y"]})[0] == {"a": [[1]]}
 
 
 def test_mistakes_in_the_data_are_in_the_status():

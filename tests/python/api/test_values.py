@@ -1,5 +1,6 @@
 """`featgen.Pipeline` on Python's own values."""
 
+import gc
 import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -35,6 +36,7 @@ def test_columns_and_rows_give_the_commands_result(clicks, expected):
     rows = [list(row.values()) for row in clicks.to_pylist()]
     assert pipeline.transform_rows(rows, types) == [tuple(row.values()) for row in expected.to_pylist()]
     assert pipeline.transform_rows([], types) == []
+    assert gc.isenabled()
     output = pipeline.output_types(types)
     assert list(output) == expected.column_names
     assert [output[name] for name in ("clicked", "log_price", "tags")] == ["bigint", "FLOAT", "ARRAY<STRING>"]

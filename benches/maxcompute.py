@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import product
@@ -109,7 +110,10 @@ def race(args: argparse.Namespace, standin: Any, directory: Path) -> None:
     write(directory / "upload.arrow", rows)
     (directory / "fg.json").write_text(json.dumps({"features": [ZERO], "reserves": names}))
     variables = standin.environment() | {"ODPS_TUNNEL_ENDPOINT": standin.tunnel_endpoint}
-    clients = {"featgen": partial(run_featgen, args.featgen.resolve()), "PyODPS": run_pyodps}
+    clients: dict[str, Callable[..., Times]] = {
+        "featgen": partial(run_featgen, args.featgen.resolve()),
+        "PyODPS": run_pyodps,
+    }
 
     print(f"{rows.num_rows:,} rows, {rows.nbytes / 1e6:.0f} MB in Arrow; medians of {args.runs}\n")
     print("| Direction | Cap | Connections | Client | Seconds | CPU seconds |\n|---|---|---|---|---|---|")

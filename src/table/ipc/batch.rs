@@ -26,6 +26,9 @@ use crate::table::{Batches, Columns, Cost, Selection};
 /// What the kernel maps around each page that is touched, for a column's few buffers.
 const MAPPED_AROUND: usize = 256 << 10;
 
+/// How often pages are let go in a pass over the columns. A touch can map a whole 2 MB around it.
+const RELEASES: usize = 8;
+
 /// What the batches of a file share.
 #[derive(Clone)]
 pub struct Shared {
@@ -95,7 +98,7 @@ impl Batch {
                 .with_projection(Some(&projection))
                 .with_skip_validation(unchecked)
                 .read_record_batch()?;
-        let columns = whole.columns().iter().map(|array| {
+        let columns = releasing(&map, whole.columns(), |array| {
             let data = array.to_data();
             data.validate()?;
             if data.len() == self.rows { Ok(data) } else { Err(corrupt("a column lacks rows")) }
@@ -156,17 +159,15 @@ impl Iterator for Slices {
         if count == 0 {
             return None;
         }
-        // SAFETY: the map is a read-only view of a file, so dropped pages read back the same.
-        let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
-        let weigh = |count| -> usize {
-            let slices = self.whole.columns().iter().map(|array| array.slice(start, count));
-            slices.map(|slice| weight(&slice)).fold(0, usize::saturating_add)
+        let weigh = |count| {
+            releasing(&self.map, self.whole.columns(), |array| weight(&array.slice(start, count)))
+                .fold(0, usize::saturating_add)
         };
         while count > 1 && weigh(count) > *batch_bytes {
             count /= 2;
         }
         rows.start += count;
-        let copies = self.columns.iter().map(|data| {
+        let copies = releasing(&self.map, &self.columns, |data| {
             let mut copy = MutableArrayData::try_new(vec![data], false, count)?;
             copy.try_extend(0, start, start + count)?;
             let copy = copy.freeze();
@@ -174,6 +175,19 @@ impl Iterator for Slices {
         });
         Some(copies.collect::<ArrowResult<_>>().and_then(|columns| unnamed(columns, count)))
     }
+}
+
+/// Visits columns that lie in `map`, and leaves none of their pages in the process's memory.
+fn releasing<C, T>(map: &Mmap, columns: &[C], visit: impl Fn(&C) -> T) -> impl Iterator<Item = T> {
+    let step = columns.len().div_ceil(RELEASES);
+    columns.iter().zip((0..columns.len()).rev()).map(move |(column, left)| {
+        let result = visit(column);
+        if left % step == 0 {
+            // SAFETY: the map is a read-only view of a file, so dropped pages read back the same.
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+        result
+    })
 }
 
 /// Full validation, but for the entries of dictionaries, which had theirs when they were read.

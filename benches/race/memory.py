@@ -147,7 +147,7 @@ def measure(featgen: str, directory: Path, output: str, threads: int, memory: in
         command += ["--input", next(directory.glob("input*")), "--output", Path(scratch) / output]
         command += ["--threads", threads, "--memory", memory]
         launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
-        done = subprocess.run(launch, capture_output=True, text=True)
+        done = subprocess.run(launch, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"featgen failed on {directory}:\n{done.stderr}")
     result: Json = json.loads(done.stdout.splitlines()[-1])
@@ -166,10 +166,7 @@ def main() -> None:
     within = True
     for name in args.case or CASES:
         directories = [prepared(name, scale, args.cache) for scale in SCALES]
-        runs = [
-            [measure(args.featgen, d, CASES[name].output, *setting) for d in directories]
-            for setting in SETTINGS
-        ]
+        runs = [[measure(args.featgen, d, CASES[name].output, *setting) for d in directories] for setting in SETTINGS]
         cells = [", ".join(f"{run['rss_mb']:.0f}" for run in pair) for pair in runs]
         cells.append(", ".join(f"{run['cpu']:.2f}" for run in runs[0]))
         print("| " + " | ".join([f"`{name}`", *cells]) + " |", flush=True)

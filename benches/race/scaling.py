@@ -25,10 +25,7 @@ def main() -> None:
     print("|---|---|---|---|")
     for name in LAYOUTS:
         job = (args.featgen, prepared(name, SCALES[-1], args.cache), CASES[name].output)
-        runs = [
-            [measure(*job, threads, MEMORY)["seconds"] for threads in (1, args.threads)]
-            for _ in range(args.runs)
-        ]
+        runs = [[measure(*job, threads, MEMORY)["seconds"] for threads in (1, args.threads)] for _ in range(args.runs)]
         one, several = map(median, zip(*runs, strict=True))
         print(f"| `{name}` | {one:.2f} | {several:.2f} | {one / several:.2f} |", flush=True)
 

@@ -9,6 +9,7 @@ use featgen::{Error, Pipeline, Plan, Planned};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
+use crate::utf8;
 
 /// The rows for each thread in the first round.
 const FIRST_ROWS: usize = 8192;
@@ -16,12 +17,14 @@ const FIRST_ROWS: usize = 8192;
 const SHORTEST_ROUND: Duration = Duration::from_millis(100);
 const GROWTH: usize = 4;
 
-/// The features of all batches, with signals handled between rounds.
+/// The features of all batches, with signals handled between rounds. `read` are the positions of
+/// the columns that features read.
 pub fn batches(
     py: Python,
     pipeline: &Pipeline,
     threads: usize,
     schema: &Schema,
+    read: &[usize],
     mut batches: impl Iterator<Item = PyResult<RecordBatch>> + Send,
 ) -> PyResult<Vec<RecordBatch>> {
     let (mut results, mut rest) = (Vec::new(), None);
@@ -30,7 +33,8 @@ pub fn batches(
         let start = Instant::now();
         let (rows, mut computed) = py.detach(|| {
             let (rows, round) = take_rows(&mut rest, &mut batches, quota)?;
-            PyResult::Ok((rows, pipeline.transform_batches(schema, &round)))
+            let checked = utf8::check_batches(&round, read, done, threads);
+            PyResult::Ok((rows, checked.and_then(|()| pipeline.transform_batches(schema, &round))))
         })?;
         if let Err(Error::Value(value)) = &mut computed {
             value.row += done as u64;
@@ -73,6 +77,8 @@ fn take_rows(
 /// Each has as many rows as its own inputs, among which one of a single row is repeated. One that
 /// has no inputs has as many as the longest array.
 pub fn uneven(plan: &Plan, schema: &Schema, arrays: &[ArrayRef]) -> featgen::Result<Vec<ArrayRef>> {
+    let mut named = arrays.iter().zip(schema.fields());
+    named.try_for_each(|(array, field)| utf8::check(array, field.name(), 0))?;
     let mut alike = BTreeMap::<usize, Vec<usize>>::new();
     for (place, column) in plan.columns().iter().enumerate() {
         alike.entry(rows_of(column, schema, arrays)?).or_default().push(place);

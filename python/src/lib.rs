@@ -13,6 +13,8 @@ mod to_values;
 
 mod tensors;
 
+mod utf8;
+
 mod compute;
 
 mod plan;

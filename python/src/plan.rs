@@ -1,5 +1,6 @@
 //! A pipeline bound to one schema, with a door for each form that rows come in.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
@@ -29,8 +30,8 @@ pub struct Plan {
     /// Of those alone, as is `plan`.
     schema: SchemaRef,
     plan: Arc<featgen::Plan>,
-    /// Whether a feature reads each, which is otherwise only a reserve.
-    is_read: Vec<bool>,
+    /// The positions in `schema` of those that features read, in order. The rest are only reserves.
+    read: Vec<usize>,
     pyarrow_output: PyOnceLock<Py<PyAny>>,
 }
 
@@ -82,10 +83,10 @@ impl Plan {
         columns: Vec<Column<'py>>,
         rows: usize,
     ) -> PyResult<Vec<Column<'py>>> {
-        let fields = self.schema.fields().iter().zip(&self.is_read);
-        let arrays = columns.iter().zip(fields).map(|(values, (field, &is_read))| match is_read {
-            true => from_values::column(values, field),
-            false => Ok(new_null_array(field.data_type(), rows)),
+        let fields = columns.iter().zip(self.schema.fields()).enumerate();
+        let arrays = fields.map(|(at, (values, field))| match self.read.binary_search(&at) {
+            Ok(_) => from_values::column(values, field),
+            Err(_) => Ok(new_null_array(field.data_type(), rows)),
         });
         let results = self.even(py, arrays.collect::<PyResult<_>>()?, rows)?;
         let features = &results[self.copied().count()..];
@@ -152,9 +153,8 @@ impl Plan {
         let inputs = py.detach(|| pipeline.bind(whole)).or_raise(py)?.inputs().to_vec();
         let schema = Arc::new(whole.project(&inputs).map_err(refusal)?);
         let plan = py.detach(|| pipeline.bind(&schema)).or_raise(py)?;
-        let mut is_read = vec![false; inputs.len()];
         let features = plan.columns().iter().filter(|column| column.feature.is_some());
-        features.flat_map(|column| &column.inputs).for_each(|&at| is_read[at] = true);
+        let read: BTreeSet<usize> = features.flat_map(|column| column.inputs.clone()).collect();
         Ok(Self {
             pipeline: pipeline.clone(),
             threads,
@@ -162,7 +162,7 @@ impl Plan {
             inputs,
             schema,
             plan,
-            is_read,
+            read: read.into_iter().collect(),
             pyarrow_output: PyOnceLock::new(),
         })
     }
@@ -175,8 +175,7 @@ impl Plan {
 
     /// The positions of the columns that features read.
     pub fn computed_from(&self) -> impl Iterator<Item = usize> {
-        let inputs = self.inputs.iter().zip(&self.is_read);
-        inputs.filter_map(|(&position, is_read)| is_read.then_some(position))
+        self.read.iter().map(|&at| self.inputs[at])
     }
 
     /// `reader` has the schema that was bound.
@@ -190,7 +189,7 @@ impl Plan {
         py: Python,
         batches: impl Iterator<Item = PyResult<RecordBatch>> + Send,
     ) -> PyResult<Vec<RecordBatch>> {
-        compute::batches(py, &self.pipeline, self.threads, &self.schema, batches)
+        compute::batches(py, &self.pipeline, self.threads, &self.schema, &self.read, batches)
     }
 
     /// The output's columns from arrays of one length.

@@ -113,6 +113,32 @@ def test_long_inputs_keep_their_order_and_an_error_names_its_row():
     assert (copy.row, copy.column, copy.feature, str(copy)) == (rows, "number", "number", str(caught.value))
 
 
+def nested(text):
+    """The same three rows in every layout that holds text."""
+    ends = [0, 1, 2, 3]
+    yield from (text, text.cast(pa.large_string()), pa.FixedSizeListArray.from_arrays(text, 1))
+    yield text.view(pa.binary()).cast(pa.binary_view()).view(pa.string_view())
+    yield from (kind.from_arrays(ends, text) for kind in (pa.ListArray, pa.LargeListArray))
+    yield from (kind.from_arrays(ends[:3], [1] * 3, text) for kind in (pa.ListViewArray, pa.LargeListViewArray))
+    yield pa.MapArray.from_arrays(ends, text, [0.5] * 3)
+
+
+@pytest.mark.parametrize("cells", [["衣".encode("gbk"), b""], ["裙".encode()[:2], "裙".encode()[2:]]])
+def test_text_that_is_not_utf8_is_refused(cells):
+    text = pa.array(["连".encode(), *cells]).view(pa.string())
+    pipeline = Pipeline(config(feature("a", weighted=True)), threads=2)
+    for column in nested(text):
+        assert pipeline.transform(pa.table({"a": column[:1]}))["a"].to_pylist()[0][0][0] == "连"
+        with pytest.raises(Error, match="row 2, column `a`: the text is not UTF-8"):
+            pipeline.transform(pa.table({"a": column}))
+    with pytest.raises(Error, match="the dictionary of column `a`"):
+        pipeline.transform(pa.table({"a": pa.DictionaryArray.from_arrays([0, 0, 0], text)}))
+    with pytest.raises(Error, match="row 20002, column `a`"):
+        pipeline.transform(pa.table({"a": pa.chunked_array([pa.array([""] * 20_000), text])}))
+    masked = pa.Array.from_buffers(pa.string(), 3, [pa.py_buffer(b"\1"), *text.buffers()[1:]])
+    assert len(pipeline.transform(pa.table({"a": masked}))) == 3
+
+
 def test_errors_have_the_commands_messages(featgen, tmp_path):
     path = write_config(tmp_path, {**HASHED, "hash_bucket_size": -1}, feature("b", "id_featur"))
     with pytest.raises(ConfigError) as caught:

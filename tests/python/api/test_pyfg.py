@@ -133,6 +133,8 @@ def test_mistakes_in_the_data_are_in_the_status():
         for _, status in handler(columns), handler.process_arrow({name: pa.array(columns[name]) for name in columns}):
             assert not status.ok()
             assert words in status.message()
+    uneven = {"a": pa.array([b"\xe4"]).view(pa.string()), "b": pa.array([1, 2])}
+    assert "not UTF-8" in pyfg.FgArrowHandler(config(SUM), 1).process_arrow(uneven)[1].message()
     with pytest.raises(ConfigError):
         pyfg.FgArrowHandler(config(feature("a", "no_feature")), 1)
 

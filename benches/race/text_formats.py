@@ -19,6 +19,7 @@ from typing import NamedTuple
 os.environ["POLARS_MAX_THREADS"] = "1"
 
 import polars as pl
+
 from workloads import DEFAULT_CACHE, generate
 
 EXTRA = "zz_row"

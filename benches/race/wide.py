@@ -137,8 +137,7 @@ def wide(_rng: Rng, _directory: Path) -> Workload:
         add_read("id_feature", side, f"id_{i}", partial(scalar_ids, size, next(types)), **AS_ID)
     tags = {
         side: [
-            add_read("id_feature", side, f"tags_{i}", partial(tag_lists, MOST_TAGS), **AS_ID)
-            for i in range(TAG_LISTS)
+            add_read("id_feature", side, f"tags_{i}", partial(tag_lists, MOST_TAGS), **AS_ID) for i in range(TAG_LISTS)
         ]
         for side in KEYS
     }
@@ -157,15 +156,11 @@ def wide(_rng: Rng, _directory: Path) -> Workload:
         key, size = next(next_key[side])
         table = add(side, f"kv_{i}", partial(maps, i, size))
         if i < LOOKUPS:
-            features.append(
-                numeric("lookup_feature", f"{side}_kv_{i}", map=table, key=key, **AS_SUM)
-            )
+            features.append(numeric("lookup_feature", f"{side}_kv_{i}", map=table, key=key, **AS_SUM))
 
     for i, title in zip(range(OVERLAPS), cycle(tags["item"])):
         sides = {"query": add("user", f"liked_{i}", partial(tag_lists, 12)), "title": title}
-        features.append(
-            feature("overlap_feature", f"overlap_{i}", method="title_common_ratio", **sides)
-        )
+        features.append(feature("overlap_feature", f"overlap_{i}", method="title_common_ratio", **sides))
 
     clocks = [
         add("user", "time", partial(times, 86_400)),
@@ -179,10 +174,7 @@ def wide(_rng: Rng, _directory: Path) -> Workload:
         maker = partial(lone_sequences, length, size)
         add_read("sequence_id_feature", "user", f"recent_{i}", maker, **shape, **AS_STEP)
     groups = {f"act{i // 2}_{length}_seq": length for i, length in enumerate(GROUP_LENGTHS)}
-    subs = [
-        feature("id_feature", f"attr_{i}", expression=f"item:attr_{i}", **AS_STEP)
-        for i in range(GROUP_IDS)
-    ]
+    subs = [feature("id_feature", f"attr_{i}", expression=f"item:attr_{i}", **AS_STEP) for i in range(GROUP_IDS)]
     subs.append(numeric("raw_feature", "ts", expression="user:ts"))
     for name, length in groups.items():
         group = {"sequence_name": name, "sequence_length": length, "sequence_delim": ";"}

@@ -1,7 +1,7 @@
 //! From a cell to its values: splitting, trimming, parsing and what counts as missing.
 
 use super::scan::Delimiter;
-use super::{Cells, CellsBuilder, Context, GROUP_SEPARATOR, Shape, State, ValueType, Values};
+use super::{Cells, CellsBuilder, Context, GROUP_SEPARATOR, Leaf, Shape, State, ValueType, Values};
 
 /// How an operator reads one input. Equal reads of one column are done once.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -75,7 +75,8 @@ impl Read {
 
     pub fn apply<'a>(self, cells: &Cells<'a>, shape: &Shape, context: Context<'a>) -> Cells<'a> {
         if cells.lane.is_some() {
-            return cells.to_text(context);
+            let is_finished = matches!(self.split, Split::Finished(_));
+            return if is_finished { cells.clone() } else { cells.to_text(context) };
         }
         let joined = shape.is_joined_text();
         let mut cells = match self.split {
@@ -85,7 +86,9 @@ impl Read {
             }
             Split::Finished(true) if joined => self.pieces(cells, GROUP_SEPARATOR, |piece| piece),
             // The strings in a list are whole values, except where they must spell numbers.
-            Split::At(separator) if joined || self.want.is_numeric() => {
+            Split::At(separator)
+                if joined || (self.want.is_numeric() && shape.leaf == Leaf::Text) =>
+            {
                 self.pieces(cells, separator, |piece| context.trim(piece))
             }
             _ => cells.clone(),

@@ -89,8 +89,11 @@ impl Shape {
             Map(entries, _) => {
                 let Struct(fields) = entries.data_type() else { return None };
                 let key = Self::of(fields.first()?.data_type()).filter(|key| key.levels() == 0)?;
-                let value =
-                    Self::of(fields.get(1)?.data_type()).filter(|value| value.levels() < 2)?;
+                let is_shallow =
+                    |value: &Self| value.lane.as_ref().is_none_or(|inner| inner.lane.is_none());
+                let value = Self::of(fields.get(1)?.data_type())
+                    .filter(is_shallow)
+                    .filter(|value| value.levels() < 2)?;
                 Some(Self { lane: Some(Box::new(value)), ..key })
             }
             _ => None,

@@ -13,7 +13,7 @@ const VALUE_TYPE: Key = Key::new(
     Form::Text,
     "The type before binning: `string`, `float`, `double`, `int32` or `int64`, in any case.",
 );
-const VALUE_DIMENSION: Key = Key::new(
+pub const VALUE_DIMENSION: Key = Key::new(
     &["value_dimension", "value_dim"],
     Form::Count,
     "How many values to keep. 1 gives a scalar column, and 0 keeps all.",
@@ -215,9 +215,11 @@ impl<'c> Entry<'c> {
         })
     }
 
-    /// Where a key that a group may hand down is to be read.
+    /// Where a key that a group may hand down is to be read. A null default says that there is none.
     fn holder(&self, key: &Key) -> &Keys<'c> {
-        self.group.as_ref().filter(|_| !self.keys.has(key)).unwrap_or(&self.keys)
+        let has_own = self.keys.has(key)
+            || (key.names == DEFAULT_VALUE.names && self.keys.json.get(key.names[0]).is_some());
+        self.group.as_ref().filter(|_| !has_own).unwrap_or(&self.keys)
     }
 
     pub fn common(&self, default_separator: char) -> Common {

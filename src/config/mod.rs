@@ -16,6 +16,7 @@ use serde_json::Value;
 pub use entry::GROUP_KEYS;
 pub use entry::{
     COMMON_KEYS, Common, Entry, FEATURE_TYPE, SEQUENCE_FIELDS, SEQUENCE_KEYS, Sequence,
+    VALUE_DIMENSION,
 };
 pub use keys::{Form, Key, Keys, Problems, parse};
 pub use settings::{HashFunction, Settings};

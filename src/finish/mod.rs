@@ -126,6 +126,8 @@ pub struct Finish {
     output: Output,
     normalizer: Option<Arc<Normalizer>>,
     bins: Option<Arc<Bins>>,
+    /// The number that text must spell for the feature's bins, even where they are left out.
+    spelled: Option<ValueType>,
     fallback: Fallback,
 }
 
@@ -137,6 +139,11 @@ impl Finish {
             output: output.clone(),
             normalizer: recipe.normalizer.clone().filter(|_| numeric && !output.weighted),
             bins: recipe.bins.clone().filter(|_| binned),
+            spelled: recipe
+                .bins
+                .as_ref()
+                .and_then(|bins| bins.reads_text_as())
+                .filter(|_| output.value_type == ValueType::String),
             fallback: Fallback::default(),
         };
         if recipe.has_default() && output.default != DefaultRule::Never {
@@ -158,7 +165,7 @@ impl Finish {
         let text = Cells::single(vec![recipe.default.as_str()]);
         let mut pieces = read.apply(&text, &Shape::scalar(Leaf::Text), context);
         if self.output.weighted {
-            pieces = weights::split(&pieces, ':', context);
+            pieces = weights::split(&pieces, &Shape::scalar(Leaf::Text), ':', context);
         }
         if let (Some(length), 1) = (self.vector_length(), pieces.values.len()) {
             pieces = pieces.select(&vec![0; length], Offsets::from_lengths([length].into_iter()));
@@ -227,16 +234,20 @@ impl Finish {
         cells
     }
 
-    /// To `value_type`, and on to numbers if the bins need them, so that what is no number is
-    /// known before the default is chosen.
+    /// To `value_type`. Text that bins read as numbers is parsed now, so that the cut and the default
+    /// know what is no number, and choose the same with and without binning.
     fn convert<'a>(&self, cells: &Cells<'a>, context: Context<'a>) -> Cells<'a> {
-        let value_type = self.output.value_type;
-        match self.bins.as_ref().and_then(|bins| bins.reads_text_as()) {
-            Some(number) if value_type == ValueType::String => match cells.values {
-                Values::Int(_) => cells.to_type(number, context),
-                _ => cells.to_text(context).to_type(number, context),
-            },
-            _ => cells.to_type(value_type, context),
+        let Some(number) = self.spelled else {
+            return cells.to_type(self.output.value_type, context);
+        };
+        let numbers = match cells.values {
+            Values::Int(_) => cells.to_type(number, context),
+            _ => cells.to_text(context).to_type(number, context),
+        };
+        if self.bins.is_some() {
+            numbers
+        } else {
+            numbers.with_values(cells.to_text(context).values)
         }
     }
 }

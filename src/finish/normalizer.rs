@@ -121,7 +121,9 @@ impl Normalizer {
                 })
                 .collect(),
             Self::Bounded { floor, add, ceiling, log, score } => {
-                let bounded = x.iter().map(|&x| (x.max(floor) + add).min(ceiling));
+                let bounded = x.iter().map(|&x| {
+                    (x.clamp(floor, f64::INFINITY) + add).clamp(f64::NEG_INFINITY, ceiling)
+                });
                 bounded.map(|y| score.apply(if log { y.ln() } else { y })).collect()
             }
             Self::Formula(ref formula) => {

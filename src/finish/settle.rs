@@ -158,7 +158,8 @@ impl Finish {
             // The zero follows the default's values.
             defaults.end.min(defaults.start + position)
         };
-        for (position, at) in head.clone().enumerate() {
+        // A bad value that is cut counts only if a number in its place would have made a result.
+        for (position, at) in if has_result { head.clone() } else { deciding }.enumerate() {
             let accepted = marks.accept(cells.state(at), cell, 0);
             if has_result {
                 kept.push(if accepted { at as u32 } else { filler(position) });

@@ -3,14 +3,20 @@
 use std::hash::Hash;
 
 use crate::column::number::parse_double;
-use crate::column::{Cells, CellsBuilder, Context, Distinct, State, Values};
+use crate::column::{Cells, CellsBuilder, Context, Distinct, Leaf, Shape, State, Values};
 
 /// The ids and weights of a map, or of texts like `id:weight`. An id without a weight weighs 1.
-pub fn split<'a>(cells: &Cells<'a>, delimiter: char, context: Context<'a>) -> Cells<'a> {
+pub fn split<'a>(
+    cells: &Cells<'a>,
+    shape: &Shape,
+    delimiter: char,
+    context: Context<'a>,
+) -> Cells<'a> {
     if let Some(lane) = &cells.lane {
         return attach(cells, lane);
     }
-    let Values::Text(texts) = &cells.values else {
+    // The text of a time has colons, but no weight.
+    let (Values::Text(texts), Leaf::Text) = (&cells.values, shape.leaf) else {
         return cells.clone().with_lane(Cells::single(vec![1.0f64; cells.values.len()]));
     };
     let pair = |&text: &&'a str| {
@@ -21,18 +27,18 @@ pub fn split<'a>(cells: &Cells<'a>, delimiter: char, context: Context<'a>) -> Ce
     cells.with_values(ids).with_lane(Cells::single(weights)).without_missing()
 }
 
-/// Gives each id the number in its cell of `weights`. An id whose weight is no number is bad.
+/// Gives each id the number in its cell of `weights`. Where that is missing or bad, so is the id.
 pub fn attach<'a>(ids: &Cells<'a>, weights: &Cells<'a>) -> Cells<'a> {
     let weights = weights.padded().to_doubles();
-    let (mut ids, mut numbers) = (ids.clone(), weights.values.doubles().to_vec());
-    for (at, number) in numbers.iter_mut().enumerate() {
+    let mut ids = ids.clone();
+    for at in 0..weights.values.len() {
         match weights.state(at) {
-            State::Present if !number.is_nan() => {}
-            bad @ State::Bad(_) => ids.set_state(at, bad),
-            _ => *number = 1.0,
+            State::Present if weights.values.is_blank(at) => ids.set_state(at, State::Missing),
+            State::Present => {}
+            state => ids.set_state(at, state),
         }
     }
-    ids.with_lane(Cells::single(numbers)).without_missing()
+    ids.with_lane(Cells::single(weights.values)).without_missing()
 }
 
 /// Equal ids of a cell become one, where the first was, with the sum of their weights.

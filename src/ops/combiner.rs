@@ -59,10 +59,12 @@ impl Combiner {
         }
         let numbers = cells.to_numbers();
         let doubles = numbers.values.doubles();
-        let needs_digits =
-            |values: &[f64]| whole && values.iter().any(|value| value.abs() >= EXACT_LIMIT);
+        let longest = cells.offsets.longest();
+        // Twice, as a gap spans both signs.
+        let may_round = |value: &f64| value.abs() * (2 * longest) as f64 >= EXACT_LIMIT;
+        let needs_digits = whole && doubles.iter().any(may_round);
         let keeps_one = !matches!(self, Self::GapMin | Self::GapMax);
-        if keeps_one && width == 1 && cells.offsets.longest() <= 1 && !needs_digits(&doubles) {
+        if keeps_one && width == 1 && longest <= 1 && !needs_digits {
             return numbers.with_values(Values::Double(doubles));
         }
         let (mut results, mut present) = (CellsBuilder::new(cells.len()), Vec::new());
@@ -77,7 +79,7 @@ impl Combiner {
             present.extend(accepted.map(|at| doubles[at]));
             results.cell(self.of(&present));
         }
-        if needs_digits(&doubles) || needs_digits(&results.values) {
+        if needs_digits {
             return self.exactly(cells, &numbers, &results.finish(), batch);
         }
         results.finish()
@@ -102,8 +104,11 @@ impl Combiner {
         let (sum, count) = (values.iter().sum::<i128>(), values.len() as i128);
         match self {
             Self::Sum => Some(sum),
-            // A small mean keeps its fraction for the normalizer.
-            Self::Mean => sum.checked_div(count).filter(|mean| mean.abs() >= EXACT_LIMIT as i128),
+            // A mean that a double holds keeps its fraction, for the normalizer.
+            Self::Mean => {
+                let bulk: i128 = values.iter().map(|value| value.abs()).sum();
+                (bulk >= EXACT_LIMIT as i128).then(|| sum / count)
+            }
             Self::Min => values.iter().copied().min(),
             Self::Max => values.iter().copied().max(),
             Self::Count => Some(count),

@@ -89,7 +89,9 @@ impl Combo {
             let mean = |input: &Column| {
                 input.cells.values.bytes(input.range(row)) / input.range(row).len()
             };
-            bytes += *tuples * batch.inputs.iter().map(mean).sum::<usize>();
+            if *tuples > 1 {
+                bytes += *tuples * batch.inputs.iter().map(mean).sum::<usize>();
+            }
         }
         (tuples, bytes)
     }

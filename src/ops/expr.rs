@@ -49,7 +49,9 @@ fn build(setup: &Setup) -> Option<Built> {
     let fill = setup.keys.number(&FILL_MISSING).unwrap_or(f64::NAN);
     let text = setup.keys.filled_text(&FORMULA)?;
     let names: Vec<&str> = setup.sources.iter().map(|source| source.name.as_str()).collect();
-    Expr::build(setup, &FORMULA, &text, &names, fill, 0)
+    // Unlike other numbers, a formula's are hashed as floats.
+    let value_type = setup.common.value_type.unwrap_or(ValueType::Float);
+    Expr::build(setup, &FORMULA, &text, &names, fill, Output { value_type, ..setup.numbers(0) })
 }
 
 impl Expr {
@@ -60,7 +62,7 @@ impl Expr {
         text: &str,
         names: &[&str],
         fill: f64,
-        dimension: usize,
+        output: Output,
     ) -> Option<Built> {
         let mut named = hashbrown::HashMap::new();
         for (source, name) in setup.sources.iter().zip(names) {
@@ -74,9 +76,7 @@ impl Expr {
         }
         let formula =
             Formula::parse(text, names).map_or_else(|why| setup.keys.reject(key, why), Some)?;
-        let value_type = setup.common.value_type.unwrap_or(ValueType::Float);
-        let output =
-            Output { value_type, default: DefaultRule::ForNan, ..setup.numbers(dimension) };
+        let output = Output { default: DefaultRule::ForNan, ..output };
         let reads = vec![setup.values(Want::Numbers).with_positions(); names.len()];
         Some(Built::new(Self { formula, fill }, reads, output))
     }
@@ -99,10 +99,11 @@ impl Expr {
             batch.inputs.iter().enumerate().filter(|(_, i)| i.cells.states.is_some())
         {
             for row in (0..batch.rows).filter(|&row| complete[row]) {
-                for at in input.range(row).take(judged) {
+                let has_value = input.range(row).any(|at| input.cells.state(at) == State::Present);
+                for at in input.range(row).take(if has_value { judged } else { usize::MAX }) {
                     batch.marks.accept(input.cells.state(at), row, position);
                 }
-                usable[row] &= input.range(row).any(|at| input.cells.state(at) == State::Present);
+                usable[row] &= has_value;
             }
         }
         usable

@@ -1,7 +1,10 @@
 //! `id_feature`.
 
-use super::{Batch, Built, Example, Failure, INPUT, Kernel, Operator, Scope, Setup};
-use crate::column::{CellsBuilder, Column, ValueType, Want};
+use super::maps::one_level;
+use super::{
+    Batch, Built, Example, Failure, INPUT, Kernel, Misfit, Operator, Scope, Setup, Signature,
+};
+use crate::column::{CellsBuilder, Column, Shape, State, ValueType, Want};
 use crate::config::{Form, Key, parse};
 use crate::finish::{Output, weights};
 
@@ -56,18 +59,30 @@ fn build(setup: &Setup) -> Option<Built> {
     let invalid: hashbrown::HashSet<_> =
         keys.list(&INVALID_VALUES, parse::word).into_iter().flatten().collect();
     // Invalid values are spelled as the input spells them.
-    let read = if invalid.is_empty() || weighted { read } else { setup.values(Want::Any) };
+    let read = if invalid.is_empty() || read.want != Want::Numbers {
+        read
+    } else {
+        setup.values(Want::Digits)
+    };
     let prune_to = keys.count(&PRUNE_TO).filter(|&most| most > 0);
     Some(Built::new(Id { prune_to, invalid }, [read], output))
 }
 
 impl Kernel for Id {
+    fn adapt(&self, _: &mut Signature, shapes: &[Shape]) -> Result<(), Misfit> {
+        one_level(shapes)
+    }
+
     fn run<'a>(&'a self, batch: &mut Batch<'a, '_>) -> Result<Column<'a>, Failure> {
         let mut cells = batch.inputs[0].cells.clone();
         if batch.output.weighted {
-            cells = weights::split(&cells, ':', batch.context);
+            cells = weights::split(&cells, &batch.shapes[0], ':', batch.context);
         }
         if let Some(most) = self.prune_to {
+            if batch.output.value_type != ValueType::String {
+                let numbers = cells.to_numbers();
+                cells = cells.retain(|at| numbers.state(at) != State::Missing);
+            }
             let mut kept = CellsBuilder::new(cells.len());
             cells
                 .offsets

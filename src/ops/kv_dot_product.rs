@@ -1,7 +1,8 @@
 //! `kv_dot_product`.
 
-use super::{Batch, Built, Example, Failure, Kernel, Operator, Scope, Setup};
-use crate::column::{CellsBuilder, Column, Distinct, Want};
+use super::maps::one_level;
+use super::{Batch, Built, Example, Failure, Kernel, Misfit, Operator, Scope, Setup, Signature};
+use crate::column::{CellsBuilder, Column, Distinct, Shape, Want};
 use crate::config::{Form, Key};
 use crate::finish::weights;
 
@@ -38,10 +39,19 @@ fn build(setup: &Setup) -> Option<Built> {
 }
 
 impl Kernel for DotProduct {
+    fn adapt(&self, _: &mut Signature, shapes: &[Shape]) -> Result<(), Misfit> {
+        one_level(shapes)
+    }
+
     fn run<'a>(&'a self, batch: &mut Batch<'a, '_>) -> Result<Column<'a>, Failure> {
         let sides = [0, 1].map(|side| {
             let input = &batch.inputs[side];
-            input.with_cells(weights::split(&input.cells, self.delimiter, batch.context))
+            input.with_cells(weights::split(
+                &input.cells,
+                &batch.shapes[side],
+                self.delimiter,
+                batch.context,
+            ))
         });
         let weights = sides
             .each_ref()

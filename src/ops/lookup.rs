@@ -1,7 +1,7 @@
 //! `lookup_feature`.
 
 use super::combiner::{COMBINER, Combiner};
-use super::maps::{Finder, Joined, Keyed, Maps, Syntax};
+use super::maps::{Finder, Joined, Keyed, Maps, Syntax, one_level};
 use super::{Batch, Built, Example, Failure, Kernel, Misfit, Operator, Scope, Setup, Signature};
 use crate::column::scan::Delimiter;
 use crate::column::{
@@ -82,8 +82,8 @@ fn build(setup: &Setup) -> Option<Built> {
 struct Found<'a> {
     /// The keys' positions, by row.
     keys: CellsBuilder<u32>,
-    /// One cell for each key.
-    values: Cells<'a>,
+    /// One row for each key.
+    values: Column<'a>,
 }
 
 impl Kernel for Lookup {
@@ -92,14 +92,13 @@ impl Kernel for Lookup {
     }
 
     fn adapt(&self, _: &mut Signature, shapes: &[Shape]) -> Result<(), Misfit> {
-        let message = match (&shapes[0].lane, shapes[0].leaf) {
-            (Some(values), _) if values.lane.is_some() => "a map of maps is for `match_feature`",
-            (None, Leaf::Number(_) | Leaf::Time) => {
-                "a lookup needs a map, or text like `key:value`"
-            }
-            _ => return Ok(()),
-        };
-        Err(Misfit { input: 0, message: message.into() })
+        if let (None, Leaf::Number(_) | Leaf::Time) = (&shapes[0].lane, shapes[0].leaf) {
+            return Err(Misfit {
+                input: 0,
+                message: "a lookup needs a map, or text like `key:value`".into(),
+            });
+        }
+        one_level(shapes)
     }
 
     fn run<'a>(&'a self, batch: &mut Batch<'a, '_>) -> Result<Column<'a>, Failure> {
@@ -114,8 +113,8 @@ impl Kernel for Lookup {
             search(Keyed::new(&listed_entries(maps, syntax)), batch)
         };
         let (positions, rows) = found.keys.into_parts();
-        let values = found.values;
-        batch.reserve(values.values.bytes(0..values.values.len()))?;
+        batch.reserve(found.values.dense_bytes_over(batch.room))?;
+        let values = found.values.dense().cells;
         Ok(match self.combiner {
             Some(combiner) if batch.output.dimension >= 2 => {
                 combine_vectors(combiner, &values, &rows, batch)?
@@ -158,7 +157,7 @@ fn search<'a, M: Maps<'a>>(maps: M, batch: &Batch<'a, '_>) -> Found<'a> {
         }
         keys.end_cell();
     }
-    Found { keys, values: finder.maps.cells(values) }
+    Found { keys, values: finder.maps.column(values) }
 }
 
 /// Combines each position of a row's vectors by itself.

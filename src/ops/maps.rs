@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
+use super::Misfit;
 use crate::column::scan::{Delimiter, find, rfind_key, same};
-use crate::column::{Cells, Context};
+use crate::column::{Cells, Column, Context, Shape};
 
 /// After this many searches in one map, a hash table is cheaper than more of them.
 const MOST_SEARCHES: usize = 32;
@@ -94,8 +95,8 @@ pub trait Maps<'a> {
 
     fn each(&self, cell: usize, entry: impl FnMut(&'a str, Self::Value));
 
-    /// One cell for each value that was found.
-    fn cells(&self, found: Vec<Self::Value>) -> Cells<'a>;
+    /// One row for each value that was found.
+    fn column(&self, found: Vec<Self::Value>) -> Column<'a>;
 }
 
 /// Each cell is one text of entries.
@@ -113,8 +114,8 @@ impl<'a> Maps<'a> for Joined<'a, '_> {
         self.1.each(self.0[cell], entry);
     }
 
-    fn cells(&self, found: Vec<&'a str>) -> Cells<'a> {
-        Cells::single(found)
+    fn column(&self, found: Vec<&'a str>) -> Column<'a> {
+        Cells::single(found).into()
     }
 }
 
@@ -157,8 +158,8 @@ impl<'a> Maps<'a> for Keyed<'a, '_> {
         filled.for_each(|at| entry(self.keys[at], at as u32));
     }
 
-    fn cells(&self, found: Vec<u32>) -> Cells<'a> {
-        self.lane.take(&found)
+    fn column(&self, found: Vec<u32>) -> Column<'a> {
+        Column { index: Some(found.into()), ..self.lane.clone().into() }
     }
 }
 
@@ -185,5 +186,18 @@ impl<'a, M: Maps<'a>> Finder<'a, M> {
             Way::SameTable => {}
         }
         self.table.get(key).copied()
+    }
+}
+
+/// Refuses a map of maps, whose inner keys would pass for its values.
+pub fn one_level(shapes: &[Shape]) -> Result<(), Misfit> {
+    match shapes
+        .iter()
+        .position(|shape| shape.lane.as_ref().is_some_and(|values| values.lane.is_some()))
+    {
+        Some(input) => {
+            Err(Misfit { input, message: "a map of maps is for `match_feature`".into() })
+        }
+        None => Ok(()),
     }
 }

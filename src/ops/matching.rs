@@ -38,11 +38,15 @@ const SHOW_ITEM: Key = Key::new(
 );
 
 const ALL: &str = "ALL";
+const MOST_PAIRS: usize = 1_000_000;
+const TOO_MANY: &str =
+    "there are over 1,000,000 pairs of a category and an item to look up in one row";
 
 pub const OPERATOR: Operator = Operator {
     name: "match_feature",
     help: "Looks up each category, and within it each item. The result is the numbers found, or with \
-           `need_discrete` the texts `NAME_CATEGORY_ITEM_VALUE`. `need_prefix` is true by default.",
+           `need_discrete` the texts `NAME_CATEGORY_ITEM_VALUE`. `need_prefix` is true by default. \
+           A row may ask for at most 1,000,000 pairs.",
     inputs: &[&USER, &CATEGORY, &ITEM],
     keys: &[&MATCH_TYPE, &NEED_DISCRETE, &NEED_WEIGHTING, &SHOW_CATEGORY, &SHOW_ITEM],
     examples: &[
@@ -88,10 +92,14 @@ fn build(setup: &Setup) -> Option<Built> {
     };
     let prefix = (setup.common.need_prefix != Some(false) && setup.takes_labels())
         .then(|| setup.name.to_owned());
+    let prefix = prefix.filter(|_| is_text);
+    // A weight needs something to belong to.
+    let shown =
+        if weighted && prefix.is_none() && shown == [false; 2] { [false, true] } else { shown };
     let kernel = Match {
         every: [1, 2].map(|at| multihit && is_all(at)),
         or_first: !multihit && is_all(1),
-        label: (is_text || weighted).then_some((prefix.filter(|_| is_text), shown)),
+        label: (is_text || weighted).then_some((prefix, shown)),
     };
     let dimension = usize::from(!multihit && !is_text && !weighted);
     let output = Output { weighted, prefix: None, ..setup.output(usual_type, dimension) };
@@ -197,7 +205,7 @@ impl Match {
     fn hits<'a>(
         &self,
         maps: &Nested<'a>,
-        batch: &Batch<'a, '_>,
+        batch: &mut Batch<'a, '_>,
     ) -> Result<CellsBuilder<Hit<'a>>, Failure> {
         let can_scan = maps.cells.lane.is_none() && self.every == [false; 2] && !self.or_first;
         let (mut searches, mut table, mut tabled) = (Searches::default(), Table::default(), None);
@@ -218,7 +226,12 @@ impl Match {
             if tabled.replace(cell) != Some(cell) {
                 table.fill(maps, cell);
             }
-            for &category in if self.every[0] { table.categories.keys() } else { categories } {
+            let mut categories = if self.every[0] { table.categories.keys() } else { categories };
+            if categories.len().saturating_mul(items.len()) > MOST_PAIRS {
+                batch.marks.refuse(row, 2, TOO_MANY);
+                categories = &[];
+            }
+            for &category in categories {
                 self.hits_in(&table, category, items, &mut hits.values);
                 batch.reserve(hits.values.len() * 2 * size_of::<Hit>())?;
             }

@@ -23,7 +23,9 @@ impl Kernel for Rebin {
     fn run<'a>(&'a self, batch: &mut Batch<'a, '_>) -> Result<Column<'a>, Failure> {
         let cells = &batch.inputs[0].cells;
         Ok(match (&cells.values, batch.output.value_type) {
-            _ if batch.output.weighted => weights::split(cells, ':', batch.context),
+            _ if batch.output.weighted => {
+                weights::split(cells, &batch.shapes[0], ':', batch.context)
+            }
             (Values::Text(texts), ValueType::Float | ValueType::Double) => with_nans(cells, texts),
             _ => cells.clone(),
         }

@@ -46,5 +46,5 @@ fn build(setup: &Setup) -> Option<Built> {
         }
         None => (text.as_str(), &names[..]),
     };
-    Expr::build(setup, &FORMULA, text, names, f64::NAN, 1)
+    Expr::build(setup, &FORMULA, text, names, f64::NAN, setup.numbers(1))
 }

@@ -93,6 +93,10 @@ impl Binder<'_> {
         let (feature, binning) = (&self.pipeline.features[at], self.pipeline.options.binning);
         let optional_bins = logic.recipe.bins.as_ref().is_some_and(|bins| !bins.always_apply());
         if binning == Binning::Only {
+            if optional_bins && logic.built.signature.output.gbk {
+                let why = "GBK lacks some characters, so the text that was written cannot be binned later";
+                return self.note(Some(feature), Some("is_gbk_output"), Err(why.into()));
+            }
             let column = Feed::column(&self.names, &feature.name, Domain::Bare);
             let column =
                 column.and_then(|found| found.ok_or_else(|| self.names.absent(&feature.name, [])));

@@ -45,12 +45,7 @@ pub fn features(
     let known: Vec<&Key> = ops::all_keys().collect();
     for (draft, feature) in drafts.iter().zip(&mut features) {
         draft.check_keys(&known);
-        let logic = draft.build(
-            feature,
-            outline,
-            feature.needed.then_some(resources),
-            options.binning != Binning::Off,
-        );
+        let logic = draft.build(feature, outline, feature.needed.then_some(resources));
         feature.logic = logic.filter(|_| feature.needed).map(Arc::new);
     }
     warn_of_trainers_bins(&features, options, problems);
@@ -127,7 +122,6 @@ impl<'e, 'c> Draft<'e, 'c> {
         feature: &Feature,
         outline: &Outline,
         resources: Option<&Resources>,
-        binned: bool,
     ) -> Option<Logic> {
         let mut keys = self.entry.keys.clone();
         keys.resources = resources;
@@ -146,7 +140,7 @@ impl<'e, 'c> Draft<'e, 'c> {
             file_separator: outline.separator,
         })?;
         if let Ok(signature) = built.adapted(&vec![Shape::scalar(Leaf::Null); sources.len()])
-            && let Err(why) = Finish::new(&recipe, &signature.output, binned)
+            && let Err(why) = Finish::new(&recipe, &signature.output, false)
         {
             keys.problems.error(keys.problem(Some("default_value"), why));
             return None;

@@ -1,7 +1,7 @@
 //! What the conformance cases leave open: exact types, the graph, limits and the config's mistakes.
 
 use arrow_array::RecordBatch;
-use featgen::{Config, Error, Options, Pipeline};
+use featgen::{Binning, Config, Error, Options, Pipeline};
 use serde_json::{Value, json};
 
 use crate::arrays::{batch, cells, pipeline};
@@ -259,7 +259,7 @@ fn binning_that_was_meant_for_the_trainer_is_pointed_out() {
             .contains("--no-bucketize")
     );
     assert!(
-        pipeline(features, Options { binning: featgen::Binning::Off, ..Options::default() })
+        pipeline(features, Options { binning: Binning::Off, ..Options::default() })
             .warnings()
             .is_empty()
     );
@@ -273,7 +273,57 @@ fn a_nan_that_was_written_as_text_is_binned_as_one() {
         json!({"expression": "sqrt(x)", "variables": ["x"], "boundaries": [1, 5]}),
     );
     let pipeline =
-        pipeline(json!([root]), Options { binning: featgen::Binning::Only, ..Options::default() });
+        pipeline(json!([root]), Options { binning: Binning::Only, ..Options::default() });
     let output = pipeline.transform(&input(&[("f", "string", json!(["nan\u{1d}2", ""]))])).unwrap();
     assert_eq!(cells(&output["f"]), [json!([2, 1]), json!([])]);
+}
+
+#[test]
+fn spellings_of_null_take_the_default_with_and_without_binning() {
+    let features = json!([feature(
+        "f",
+        "id_feature",
+        json!({"expression": "x", "num_buckets": 10, "default_value": "7", "value_dimension": 1})
+    )]);
+    let run = |binning, input: &RecordBatch| {
+        pipeline(features.clone(), Options { binning, ..Options::default() })
+            .transform(input)
+            .unwrap()
+    };
+    let input = input(&[("x", "string", json!(["03", "\\N", "null\u{1d}4"]))]);
+    assert_eq!(cells(&run(Binning::Off, &input)["f"]), ["03", "7", "4"]);
+    assert_eq!(cells(&run(Binning::Only, &run(Binning::Off, &input))["f"]), [3, 7, 4]);
+}
+
+/// Each line: the operator, its keys, the type and value of `x`, and the result or the end of the error.
+#[test]
+fn corners() {
+    let big = (1i64 << 53) - 1;
+    let cases = [
+        json!(["lookup_feature", {"map": "x", "key": "const:a", "need_weighting": true}, "string", "a:null", []]),
+        json!(["id_feature", {"expression": "x", "weighted": true}, "map<string,float32>", [["a", null], ["b", 2]], [["b", 2.0]]]),
+        json!(["id_feature", {"expression": "x", "weighted": true}, "Timestamp(s)", "2024-01-01T00:00:30", [["2024-01-01 00:00:30", 1.0]]]),
+        json!(["id_feature", {"expression": "x", "weighted": true}, "map<string,map<string,int64>>", [], "a map of maps is for `match_feature`"]),
+        json!(["id_feature", {"expression": "x", "value_type": "int64", "prune_to": 1}, "list<string>", ["null", "3", "4"], [3]]),
+        json!(["id_feature", {"expression": "x", "value_type": "float", "separator": ",", "invalid_values": ["1"]}, "list<string>", ["1,2"], [2.0]]),
+        json!(["raw_feature", {"expression": "x", "separator": ",", "value_dimension": 2}, "string", ",,abc", "is not a number"]),
+        json!(["raw_feature", {"expression": "x", "separator": "-"}, "Decimal128(4, 1)", "-1.5", -1.5]),
+        json!(["raw_feature", {"expression": "x", "value_type": "string"}, "UInt64", big + 2, "9007199254740993"]),
+        json!(["raw_feature", {"expression": "x", "value_dimension": big, "default_value": 0}, "int64", 1, "at most 1,000,000 numbers"]),
+        json!(["expr_feature", {"expression": "x", "variables": "x", "separator": ",", "value_dimension": 1}, "string", ",abc", "is not a number"]),
+        json!(["combine_feature", {"expression": "x", "value_type": "int64"}, "list<int64>", [big, 2, -big], 2]),
+        json!(["combine_feature", {"expression": "x", "value_type": "int64", "combiner": "mean"}, "list<int64>", vec![1_700_000_000_000_001i64; 11], 1_700_000_000_000_001i64]),
+        json!(["match_feature", {"user": "x", "category": "const:c", "item": "const:7", "need_weighting": true, "num_buckets": 9}, "string", "c^7:2", [[7, 2.0]]]),
+        json!(["match_feature", {"user": "const:c^1:1", "category": "x", "item": "x"}, "list<int64>", Vec::from_iter(0..1001), "to look up in one row"]),
+        json!(["custom_feature", {"operator_name": "SeqExpr", "formula": "x", "expression": "x", "hash_bucket_size": 100}, "string", "1", [95]]),
+    ];
+    for case in cases {
+        let input = input(&[("x", case[2].as_str().unwrap(), json!([case[3]]))]);
+        match outcome(case[0].as_str().unwrap(), case[1].clone(), &input) {
+            Ok(values) => assert_eq!(values[0], case[4], "{case}"),
+            Err(error) => {
+                assert!(case[4].as_str().is_some_and(|end| error.ends_with(end)), "{case}: {error}")
+            }
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! From a cell to its values: splitting, trimming, parsing and what counts as missing.
 
-use super::scan::Delimiter;
+use super::scan::{Delimiter, is_plain};
 use super::{Cells, CellsBuilder, Context, GROUP_SEPARATOR, Leaf, Shape, State, ValueType, Values};
 
 /// How an operator reads one input. Equal reads of one column are done once.
@@ -109,7 +109,7 @@ impl Read {
         trim: impl Fn(&'a str) -> &'a str,
     ) -> Cells<'a> {
         let Values::Text(texts) = &cells.values else { return cells.clone() };
-        if cells.plain && separator <= ' ' {
+        if separator <= ' ' && (cells.plain || texts.iter().all(|text| is_plain(text.as_bytes()))) {
             return cells.clone();
         }
         let separator = separator.to_string();

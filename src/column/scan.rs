@@ -1,4 +1,4 @@
-//! Finding separators and keys in short texts, sixteen bytes at a time. Pieces here are a few
+//! Finding separators in short texts, sixteen bytes at a time. Pieces here are a few
 //! bytes long, so one comparison finds several, where `memchr` would start again for each.
 
 use wide::u8x16;
@@ -57,11 +57,13 @@ pub fn same(a: &str, b: &str) -> bool {
 /// The first position from `from` on of the byte `a` or `b`.
 #[inline]
 pub fn find(bytes: &[u8], mut from: usize, a: u8, b: u8) -> Option<usize> {
+    let (a, b) = (u8x16::splat(a), u8x16::splat(b));
     let Some(last) = bytes.len().checked_sub(LANES) else {
-        return (from..bytes.len()).find(|&at| (bytes[at] == a) | (bytes[at] == b));
+        let hits = short_hits(bytes, |block| block.simd_eq(a) | block.simd_eq(b)) >> from;
+        return (hits != 0).then(|| from + hits.trailing_zeros() as usize);
     };
     while from < bytes.len() {
-        let hits = hits(bytes, from, last, u8x16::splat(a), u8x16::splat(b));
+        let hits = hits(bytes, from, last, a, b);
         if hits != 0 {
             return Some(from + hits.trailing_zeros() as usize);
         }
@@ -78,22 +80,40 @@ fn hits(bytes: &[u8], from: usize, last: usize, a: u8x16, b: u8x16) -> u32 {
     (block.simd_eq(a) | block.simd_eq(b)).to_bitmask() >> (from - from.min(last))
 }
 
+/// A bit for each of fewer than sixteen bytes that passes a test.
+#[inline(always)]
+fn short_hits(bytes: &[u8], test: impl Fn(u8x16) -> u8x16) -> u32 {
+    let (low, high) = match bytes.split_first_chunk() {
+        Some((low, high)) => (u64::from_le_bytes(*low), short_word(high)),
+        None => (short_word(bytes), 0),
+    };
+    let block = u8x16::from_array((u128::from(high) << 64 | u128::from(low)).to_le_bytes());
+    test(block).to_bitmask() & ((1 << bytes.len()) - 1)
+}
+
 /// Whether the text has neither white space nor a control character.
 #[inline]
 pub(super) fn is_plain(bytes: &[u8]) -> bool {
+    let unusual = |block: u8x16| block.min(u8x16::splat(b' ')).simd_eq(block);
+    let Some(last) = bytes.last_chunk() else { return short_hits(bytes, unusual) == 0 };
     bytes
-        .chunks(4096)
-        .all(|chunk| chunk.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > b' ')
+        .as_chunks()
+        .0
+        .iter()
+        .chain([last])
+        .all(|&block| unusual(u8x16::from_array(block)).to_bitmask() == 0)
 }
 
 /// Calls `found` with the position of each byte that is `a` or `b`, in order.
 #[inline]
 fn each_position(bytes: &[u8], a: u8, b: u8, mut found: impl FnMut(usize)) {
-    let Some(last) = bytes.len().checked_sub(LANES) else {
-        let hit = |mask: u32, &byte: &u8| mask << 1 | u32::from((byte == a) | (byte == b));
-        return each_bit(bytes.iter().rfold(0, hit).into(), found);
-    };
     let (a, b) = (u8x16::splat(a), u8x16::splat(b));
+    let Some(last) = bytes.len().checked_sub(LANES) else {
+        return each_bit(
+            short_hits(bytes, |block| block.simd_eq(a) | block.simd_eq(b)).into(),
+            found,
+        );
+    };
     // Four blocks share a mask, as the end of each mask's loop is a branch that cannot be predicted.
     for start in (0..bytes.len()).step_by(4 * LANES) {
         let mut mask = 0;
@@ -180,42 +200,6 @@ impl<'d> Delimiter<'d> {
         }
         start..bytes.len()
     }
-}
-
-/// The last position at which `key` might stand, followed by `mark` or by white space. Only three of
-/// the key's bytes are compared: the caller checks what it finds. `key` is not empty.
-#[inline]
-pub fn rfind_key(bytes: &[u8], key: &[u8], mark: u8) -> Option<usize> {
-    let places = bytes.len().checked_sub(key.len())?;
-    // Ids tend to differ in their last digits.
-    let (middle, last) = (key.len().saturating_sub(2), key.len() - 1);
-    let from = |at: usize| &bytes[at..][..places];
-    let (shifted, next) = ([from(0), from(middle), from(last)], from(key.len()));
-    let wanted = [key[0], key[middle], key[last]];
-    if places < LANES {
-        let ends_key = |at: usize| (next[at] == mark) | (next[at] <= b' ');
-        return (0..places).rfind(|&at| {
-            (shifted[0][at] == wanted[0]) & (shifted[2][at] == wanted[2]) & ends_key(at)
-        });
-    }
-    let splat = u8x16::splat;
-    let (wanted, mark, space) =
-        ([splat(wanted[0]), splat(wanted[1]), splat(wanted[2])], splat(mark), splat(b' '));
-    let hits = |at: usize| {
-        let (next, same) = (load(next, at), |n: usize| load(shifted[n], at).simd_eq(wanted[n]));
-        (same(0) & same(1) & same(2) & (next.simd_eq(mark) | next.min(space).simd_eq(next)))
-            .to_bitmask()
-    };
-    let mut end = places;
-    while end > 0 {
-        // At the start blocks overlap, which repeats a hit or a miss and so changes nothing.
-        let high = end.saturating_sub(LANES);
-        end = high.saturating_sub(LANES);
-        if let Some(bit) = (hits(high) << (high - end) | hits(end)).checked_ilog2() {
-            return Some(end + bit as usize);
-        }
-    }
-    None
 }
 
 #[cfg(test)]

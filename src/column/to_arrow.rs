@@ -11,6 +11,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 use arrow_select::take::take;
 
+use super::scan::short_word;
 use super::{Cells, Column, Offsets, Values};
 
 /// From this many texts on, copying a row at once beats copying each.
@@ -80,17 +81,24 @@ fn scalars(cells: &Cells, index: Option<&[u32]>, data_type: &DataType) -> ArrayR
     let nulls = match &cells.offsets {
         Offsets::Single(_) => None,
         Offsets::Varied(ends) => {
-            let valid = |cell: usize| ends[cell] < ends[cell + 1];
-            Some(NullBuffer::new(match index {
-                Some(index) => {
-                    BooleanBuffer::collect_bool(index.len(), |row| valid(index[row] as usize))
-                }
-                None => BooleanBuffer::collect_bool(cells.len(), valid),
+            let valid: Vec<u8> =
+                ends.iter().zip(&ends[1..]).map(|(start, end)| u8::from(start < end)).collect();
+            Some(packed(&match index {
+                Some(index) => super::values::take(&valid, index),
+                None => valid,
             }))
         }
     };
     let firsts = index.map_or(firsts.clone(), |index| firsts.take(index));
     values(&firsts, nulls.filter(|nulls| nulls.null_count() > 0), data_type)
+}
+
+/// From a byte for each row, 0 or 1, eight at a time.
+fn packed(valid: &[u8]) -> NullBuffer {
+    let bits = |bytes: &[u8]| (short_word(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    let (whole, rest) = valid.as_chunks::<8>();
+    let bytes: Vec<u8> = whole.iter().map(|eight| bits(eight)).chain([bits(rest)]).collect();
+    NullBuffer::new(BooleanBuffer::new(bytes.into(), 0, valid.len()))
 }
 
 fn values(values: &Values, nulls: Option<NullBuffer>, data_type: &DataType) -> ArrayRef {

@@ -99,13 +99,11 @@ impl<'a> Values<'a> {
     /// `fallback`, or else a zero or an empty text.
     pub fn firsts(&self, ends: &[u32], fallback: Option<&Self>) -> Self {
         fn firsts<T: Copy + Default>(values: &[T], ends: &[u32], fallback: Option<&T>) -> Vec<T> {
-            let fallback = fallback.copied().unwrap_or_default();
+            // Choosing a position, unlike choosing a float, takes no branch.
+            let (last, values) =
+                (values.len() as u32, [values, &[fallback.copied().unwrap_or_default()]].concat());
             let first = |(&start, &end): (&u32, &u32)| {
-                *select_unpredictable(
-                    start < end,
-                    values.get(start as usize).unwrap_or(&fallback),
-                    &fallback,
-                )
+                values[select_unpredictable(start < end, start, last) as usize]
             };
             ends.iter().zip(&ends[1..]).map(first).collect()
         }

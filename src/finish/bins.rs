@@ -226,7 +226,10 @@ fn hashes<'a>(
     context: Context<'a>,
 ) -> Vec<i64> {
     fn each<T: Copy>(values: &[T], modulus: Modulus, hash: impl Fn(T) -> u64) -> Vec<i64> {
-        values.iter().map(|&value| modulus.of(hash(value)) as i64).collect()
+        // Two short chains of multiplications overlap better than one long one.
+        let mut buckets: Vec<i64> = values.iter().map(|&value| hash(value) as i64).collect();
+        buckets.iter_mut().for_each(|hash| *hash = modulus.of(*hash as u64) as i64);
+        buckets
     }
     let of_text = |hash: fn(&[u8]) -> u64| {
         each(cells.to_text(context).values.texts(), modulus, |text| hash(text.as_bytes()))

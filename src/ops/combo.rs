@@ -105,11 +105,15 @@ fn single_tuples<'a>(batch: &Batch<'a, '_>) -> Cells<'a> {
     };
     let values: Vec<_> = batch.inputs.iter().map(by_row).collect();
     let texts: Vec<&[&str]> = values.iter().map(|values| values.texts()).collect();
+    let mut complete = vec![true; batch.rows];
+    texts.iter().for_each(|texts| {
+        complete.iter_mut().zip(*texts).for_each(|(all, text)| *all &= !text.is_empty())
+    });
+    let offsets = Offsets::from_lengths(complete.iter().map(|&complete| complete.into()));
     let mut writer = TextWriter::with_capacity(batch.rows, 12 * texts.len() * batch.rows);
-    let offsets = Offsets::from_lengths((0..batch.rows).map(|row| {
-        let parts = texts.iter().map(|texts| texts[row]);
-        parts.clone().all(|part| !part.is_empty()).then(|| writer.join(parts)).map_or(0, |()| 1)
-    }));
+    (0..batch.rows)
+        .filter(|&row| complete[row])
+        .for_each(|row| writer.join(texts.iter().map(|texts| texts[row])));
     Cells::new(writer.finish(batch.context.arena), offsets)
 }
 

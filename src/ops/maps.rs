@@ -5,8 +5,8 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::Misfit;
-use crate::column::scan::{Delimiter, find, rfind_key, same};
-use crate::column::{Cells, Column, Context, Shape};
+use crate::column::scan::{Delimiter, find, same};
+use crate::column::{Cells, Column, Context, Shape, rfind_key};
 
 /// After this many searches in one map, a hash table is cheaper than more of them.
 const MOST_SEARCHES: usize = 32;
@@ -27,7 +27,7 @@ impl<'a> Syntax<'a> {
         self.entry_at(text, 0..text.len())
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry_at(self, text: &'a str, piece: Range<usize>) -> Option<(&'a str, &'a str)> {
         let mark = find(&text.as_bytes()[..piece.end], piece.start, self.mark, self.mark)?;
         let (key, value) = (&text[piece.start..mark], &text[mark + 1..piece.end]);
@@ -40,21 +40,19 @@ impl<'a> Syntax<'a> {
             .split(text, |piece| self.entry(piece).into_iter().for_each(|(k, v)| entry(k, v)));
     }
 
-    /// The values of a key that is not empty, from the last to the first.
-    #[inline]
-    pub fn values(self, mut text: &'a str, key: &str) -> impl Iterator<Item = &'a str> {
-        std::iter::from_fn(move || {
-            loop {
-                let found = rfind_key(text.as_bytes(), key.as_bytes(), self.mark)?;
-                let piece = self.between.piece_around(text.as_bytes(), found);
-                let entry = self.entry_at(text, piece.clone());
-                // Stopping short of the delimiter's last character makes every turn shorten the text.
-                text = &text[..text.floor_char_boundary(piece.start.saturating_sub(1))];
-                if let Some((_, value)) = entry.filter(|entry| same(entry.0, key)) {
-                    return Some(value);
-                }
+    /// The last value of a key that is not empty, and the text before its entry.
+    #[inline(always)]
+    pub fn last(self, mut text: &'a str, key: &str) -> Option<(&'a str, &'a str)> {
+        loop {
+            let found = rfind_key(text.as_bytes(), key.as_bytes(), self.mark)?;
+            let piece = self.between.piece_around(text.as_bytes(), found);
+            let entry = self.entry_at(text, piece.clone());
+            // Stopping short of the delimiter's last character makes every turn shorten the text.
+            text = &text[..text.floor_char_boundary(piece.start.saturating_sub(1))];
+            if let Some((_, value)) = entry.filter(|entry| same(entry.0, key)) {
+                return Some((value, text));
             }
-        })
+        }
     }
 }
 
@@ -105,9 +103,9 @@ pub struct Joined<'a, 'c>(pub &'c [&'a str], pub Syntax<'a>);
 impl<'a> Maps<'a> for Joined<'a, '_> {
     type Value = &'a str;
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, cell: usize, key: &str) -> Option<&'a str> {
-        self.1.values(self.0[cell], key).next()
+        Some(self.1.last(self.0[cell], key)?.0)
     }
 
     fn each(&self, cell: usize, entry: impl FnMut(&'a str, &'a str)) {

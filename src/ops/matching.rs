@@ -162,10 +162,17 @@ impl<'a> Nested<'a> {
     /// For maps that are text.
     #[inline]
     fn find(&self, cell: usize, category: &str, item: &str) -> Option<&'a str> {
-        let texts = self.cells.values.texts()[self.cells.offsets.range(cell)].iter().rev();
-        texts
-            .flat_map(|text| self.outer.values(text, category))
-            .find_map(|items| self.inner.values(items, item).next())
+        for mut text in
+            self.cells.values.texts()[self.cells.offsets.range(cell)].iter().rev().copied()
+        {
+            while let Some((items, before)) = self.outer.last(text, category) {
+                if let Some((value, _)) = self.inner.last(items, item) {
+                    return Some(value);
+                }
+                text = before;
+            }
+        }
+        None
     }
 }
 

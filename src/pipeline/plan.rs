@@ -7,6 +7,7 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 
 use super::program::{Action, Program};
+use super::transform::Share;
 use super::{Part, merged};
 use crate::Result;
 use crate::column::{Content, Separators};
@@ -19,7 +20,7 @@ pub struct Plan {
     output: SchemaRef,
     merged: Option<Separators>,
     /// The parts in which batches in memory are computed.
-    pub(super) shares: OnceLock<Vec<(Vec<usize>, Part)>>,
+    pub(super) shares: OnceLock<Vec<Share>>,
 }
 
 /// A reserve, or a feature that is written.

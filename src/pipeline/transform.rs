@@ -6,15 +6,19 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::Schema;
 
 use super::plan::Origin;
-use super::{Part, Pipeline, Plan};
+use super::{Computed, Part, Pipeline, Plan, Planned};
 use crate::{Error, Result};
 
 /// Few enough that a feature's working set stays in the cache.
 const SLICE_ROWS: usize = 8192;
-/// About how many columns are computed together.
+/// The most columns that are put together, unless they share their first input.
 const SHARE_COLUMNS: usize = 8;
-/// Fewer cells than this take less time than waking a thread.
-const FEWEST_PARALLEL_CELLS: usize = 8192;
+/// With few columns, shares are smaller so that there are about this many.
+const FEWEST_SHARES: usize = 12;
+/// Fewer values than this take less time than waking a thread.
+const FEWEST_PARALLEL_VALUES: usize = 4096;
+/// A guess at the values in a sequence, or in another list.
+const HEAVY_VALUES: usize = 16;
 
 impl Pipeline {
     /// The features of every row of a batch.
@@ -52,19 +56,63 @@ impl Pipeline {
             }));
             before += rows;
         }
-        let parallel = before * plan.columns().len() >= FEWEST_PARALLEL_CELLS;
-        let results =
-            self.workers.map(&slices, parallel, |slice| self.compute(plan, slice, parallel));
-        Ok(results.into_iter().collect::<Result<Vec<_>>>()?.concat())
+        let shares = plan.shares.get_or_init(|| shares(plan));
+        let is_heavy = |column: &&Planned| column.field.data_type().is_nested();
+        let values =
+            plan.columns().len() + HEAVY_VALUES * plan.columns().iter().filter(is_heavy).count();
+        let parallel = before * values >= FEWEST_PARALLEL_VALUES;
+        let mut batches = Vec::with_capacity(slices.len());
+        // In rounds, so that a merged string's parts do not pile up.
+        for slices in
+            slices.chunks(if plan.is_merged() { self.workers.threads } else { usize::MAX })
+        {
+            let tasks: Vec<_> = slices
+                .iter()
+                .flat_map(|slice| shares.iter().map(move |(_, part)| (slice, part)))
+                .collect();
+            let mut results =
+                self.workers.map(tasks, parallel, |(slice, part)| slice.run(part)).into_iter();
+            let results = slices
+                .iter()
+                .map(|slice| (slice, results.by_ref().take(shares.len()).collect()))
+                .collect();
+            let assemble = |(slice, results): (&Slice, _)| slice.assemble(plan, shares, results);
+            for assembled in self.workers.map(results, parallel && plan.is_merged(), assemble) {
+                batches.extend(assembled?);
+            }
+        }
+        Ok(batches)
+    }
+}
+
+struct Slice<'b> {
+    batch: &'b RecordBatch,
+    rows: Range<usize>,
+    /// The rows of the batches before this one.
+    before: usize,
+}
+
+impl Slice<'_> {
+    fn run(&self, part: &Part) -> Result<Computed> {
+        let (start, rows) = (self.rows.start, self.rows.len());
+        let array = |array: &ArrayRef| {
+            if rows == array.len() { array.clone() } else { array.slice(start, rows) }
+        };
+        part.run(
+            &Vec::from_iter(part.inputs().iter().map(|&input| array(self.batch.column(input)))),
+            rows,
+            usize::MAX,
+        )
     }
 
-    /// One batch, or more if one would outgrow Arrow's offsets.
-    fn compute(&self, plan: &Plan, slice: &Slice, parallel: bool) -> Result<Vec<RecordBatch>> {
-        let Range { start, end } = slice.rows;
-        let shares = plan.shares.get_or_init(|| shares(plan));
-        let results = self.workers.map(shares, parallel, |(_, part)| {
-            part.run(&slice.arrays(part), end - start, usize::MAX)
-        });
+    /// One batch from the shares' results, or more if one would outgrow Arrow's offsets.
+    fn assemble(
+        &self,
+        plan: &Plan,
+        shares: &[Share],
+        results: Vec<Result<Computed>>,
+    ) -> Result<Vec<RecordBatch>> {
+        let Range { start, end } = self.rows;
         let assembled = results.into_iter().collect::<Result<Vec<_>>>().and_then(|results| {
             let mut columns = vec![None; plan.columns().len()];
             for ((places, _), computed) in shares.iter().zip(results) {
@@ -78,11 +126,18 @@ impl Pipeline {
         match assembled {
             Ok(batch) => Ok(vec![batch]),
             Err(Error::NoRoom { .. }) if end - start > 1 => {
-                let half = |rows| self.compute(plan, &Slice { rows, ..*slice }, parallel);
+                let half = |rows| {
+                    let half = Slice { rows, ..*self };
+                    half.assemble(
+                        plan,
+                        shares,
+                        shares.iter().map(|(_, part)| half.run(part)).collect(),
+                    )
+                };
                 Ok([half(start..start.midpoint(end))?, half(start.midpoint(end)..end)?].concat())
             }
             Err(Error::Value(mut value)) => {
-                value.row += (slice.before + start) as u64;
+                value.row += (self.before + start) as u64;
                 Err(Error::Value(value))
             }
             Err(error) => Err(error),
@@ -90,25 +145,11 @@ impl Pipeline {
     }
 }
 
-struct Slice<'b> {
-    batch: &'b RecordBatch,
-    rows: Range<usize>,
-    /// The rows of the batches before this one.
-    before: usize,
-}
-
-impl Slice<'_> {
-    fn arrays(&self, part: &Part) -> Vec<ArrayRef> {
-        let is_whole = self.rows.len() == self.batch.num_rows();
-        let array = |array: &ArrayRef| {
-            if is_whole { array.clone() } else { array.slice(self.rows.start, self.rows.len()) }
-        };
-        part.inputs().iter().map(|&input| array(self.batch.column(input))).collect()
-    }
-}
+/// Some of a plan's columns, and what computes them.
+pub type Share = (Vec<usize>, Part);
 
 /// Divides the columns so that those with the same first input, the map or the sequence, stay together.
-fn shares(plan: &Plan) -> Vec<(Vec<usize>, Part)> {
+fn shares(plan: &Plan) -> Vec<Share> {
     let columns = plan.columns();
     let mut leads = std::collections::HashMap::new();
     for column in columns {
@@ -122,9 +163,10 @@ fn shares(plan: &Plan) -> Vec<(Vec<usize>, Part)> {
     };
     let mut order: Vec<usize> = (0..columns.len()).collect();
     order.sort_by_key(lead);
+    let most = SHARE_COLUMNS.min(columns.len() / FEWEST_SHARES);
     let mut shares: Vec<Vec<usize>> = Vec::new();
     for alike in order.chunk_by(|a, b| lead(a) == lead(b)) {
-        match shares.last_mut().filter(|last| last.len() + alike.len() <= SHARE_COLUMNS) {
+        match shares.last_mut().filter(|last| last.len() + alike.len() <= most) {
             Some(last) => last.extend(alike),
             None => shares.push(alike.to_vec()),
         }

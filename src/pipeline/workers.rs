@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// They start when they are first needed, and again in a forked child, where the parent's are gone.
@@ -16,27 +15,42 @@ impl Workers {
         Self { threads, pool: Mutex::new(None) }
     }
 
-    /// The results in order. Without `parallel`, the caller's thread does all.
-    pub fn map<T: Sync, R: Send>(
+    /// The results in order. The caller's thread begins at once, and the others join in as they wake.
+    pub fn map<T: Send, R: Send>(
         &self,
-        items: &[T],
+        items: Vec<T>,
         parallel: bool,
-        work: impl Fn(&T) -> R + Send + Sync,
+        work: impl Fn(T) -> R + Sync,
     ) -> Vec<R> {
-        match (parallel && self.threads > 1 && items.len() > 1).then(|| self.pool()).flatten() {
-            Some(pool) => pool.install(|| items.par_iter().with_max_len(1).map(work).collect()),
-            None => items.iter().map(work).collect(),
-        }
+        let helpers = if parallel { self.threads.min(items.len()).saturating_sub(1) } else { 0 };
+        let Some(pool) = (helpers > 0).then(|| self.pool()).flatten() else {
+            return items.into_iter().map(work).collect();
+        };
+        let (ahead, done) = (Mutex::new(items.into_iter().enumerate()), Mutex::new(Vec::new()));
+        let drain = || {
+            let claimed =
+                std::iter::from_fn(|| ahead.lock().expect("nothing panics under the lock").next());
+            let results: Vec<_> = claimed.map(|(at, item)| (at, work(item))).collect();
+            done.lock().expect("nothing panics under the lock").extend(results);
+        };
+        pool.in_place_scope(|scope| {
+            (0..helpers).for_each(|_| scope.spawn(|_| drain()));
+            drain();
+        });
+        let mut done = done.into_inner().expect("nothing panics under the lock");
+        done.sort_by_key(|&(at, _)| at);
+        done.into_iter().map(|(_, result)| result).collect()
     }
 
     /// `None` if the system refuses more threads, or a fork caught the lock held.
     fn pool(&self) -> Option<Arc<ThreadPool>> {
-        let (mut pool, process) = (self.pool.try_lock().ok()?, std::process::id());
+        let process = std::process::id();
+        let mut pool = self.pool.try_lock().ok()?;
         std::mem::forget(pool.take_if(|(owner, _)| *owner != process));
         if pool.is_none() {
             *pool = Some((
                 process,
-                Arc::new(ThreadPoolBuilder::new().num_threads(self.threads).build().ok()?),
+                Arc::new(ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok()?),
             ));
         }
         pool.as_ref().map(|(_, pool)| pool.clone())

@@ -40,7 +40,9 @@ def featgen(tmp_path):
     def run(*arguments, env=None, status=0):
         variables = {"HOME": str(tmp_path), **(env or {})}
         command = [BINARY, *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=120)
+        done = subprocess.run(
+            command, check=False, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=120
+        )
         assert done.returncode == status, done.stderr
         return done
 

@@ -23,6 +23,8 @@ pub struct Table {
     pub partition_keys: Vec<String>,
     /// False for CSV and JSON Lines, which do not record the types that were written to them.
     pub is_typed: bool,
+    /// CSV does not even tell a number from text, or null from empty.
+    pub is_csv: bool,
 }
 
 impl Reading {
@@ -33,14 +35,15 @@ impl Reading {
     pub fn open_on(&self, threads: usize) -> Result<Table> {
         let effort = &Effort { threads, cancel: Some(&self.cancel) };
         let input = Input::find_over(&self.link, &self.path, &self.partitions)?;
-        let mut files = input.partitions.iter().flat_map(|partition| &partition.files);
-        let is_text = files.any(|file| {
-            matches!(Format::to_read(file), Ok(Format::Csv(..) | Format::JsonLines(_)))
-        });
+        let files = input.partitions.iter().flat_map(|partition| &partition.files);
+        let formats: Vec<_> = files.flat_map(|file| Format::to_read(file)).collect();
         Ok(Table {
             rows: input.open(&self.text, effort)?.whole,
             partition_keys: input.partitions.first().map(|one| one.name.keys()).unwrap_or_default(),
-            is_typed: !is_text,
+            is_typed: formats
+                .iter()
+                .all(|format| matches!(format, Format::Parquet | Format::Arrow)),
+            is_csv: formats.iter().any(|format| matches!(format, Format::Csv(..))),
         })
     }
 }

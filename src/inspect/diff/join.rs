@@ -25,6 +25,8 @@ const PILES: usize = 32;
 const MOST_DEALS: u64 = 4;
 /// What a waiting row takes beside its key and its batch.
 const WAITING_BYTES: usize = 200;
+/// Each part of a key ends with its length. This one is no text's.
+const NULL_LENGTH: u32 = u32::MAX;
 
 /// A batch with each row's key. Without key columns, all keys are empty and so all rows match.
 struct Keyed {
@@ -34,14 +36,18 @@ struct Keyed {
 }
 
 impl Keyed {
-    fn new(rows: Rows, keys: usize) -> Self {
+    fn new(rows: Rows, tally: &Tally) -> Self {
         let (mut text, mut ends) = (Vec::new(), vec![0]);
         for row in 0..rows.len() {
-            for cells in &rows.cells[..keys] {
+            for cells in &rows.cells[..tally.keys] {
                 let start = text.len();
                 // Keys are compared as text, so that a CSV file's 7 finds Parquet's.
                 let _ = match cells.get(row) {
-                    Cell::Null => Ok(()),
+                    Cell::Null if tally.likeness.one_is_csv => Ok(()),
+                    Cell::Null => {
+                        text.extend(NULL_LENGTH.to_le_bytes());
+                        continue;
+                    }
                     Cell::Text(bytes) => text.write_all(bytes),
                     Cell::Int(number) => {
                         text.write_all(itoa::Buffer::new().format(number).as_bytes())
@@ -89,12 +95,12 @@ impl<'a> Side<'a> {
     }
 
     /// Makes sure of a head, unless the table has ended. True if that took a new batch.
-    fn fill(&mut self, keys: usize) -> Result<bool> {
+    fn fill(&mut self, tally: &Tally) -> Result<bool> {
         let mut is_new = false;
         while self.head.as_ref().is_none_or(|(batch, row)| *row == batch.rows.len()) {
             self.head = None;
             let Some(batch) = self.batches.next().transpose()? else { break };
-            let batch = Rc::new(Keyed::new(Rows::new(batch, self.read)?, keys));
+            let batch = Rc::new(Keyed::new(Rows::new(batch, self.read)?, tally));
             self.read += batch.rows.len() as u64;
             self.held.retain(|(batch, _)| Rc::strong_count(batch) > 1);
             self.held.push((batch.clone(), batch.bytes()));
@@ -139,9 +145,9 @@ pub struct Join<'t> {
 
 impl Join<'_> {
     pub fn run(&mut self, tables: [Batches; 2]) -> Result<()> {
-        let (mut sides, keys) = (tables.map(Side::new), self.tally.keys);
+        let mut sides = tables.map(Side::new);
         loop {
-            let is_new = sides[0].fill(keys)? | sides[1].fill(keys)?;
+            let is_new = sides[0].fill(self.tally)? | sides[1].fill(self.tally)?;
             if is_new && sides.iter().map(Side::held_bytes).sum::<usize>() > self.room {
                 return self.deal(sides);
             }
@@ -232,7 +238,7 @@ impl Join<'_> {
         }
         while let Some((batch, row)) = side.head.take() {
             deal(&batch, &mut (row..batch.rows.len())).map_err(scratch)?;
-            side.fill(self.tally.keys)?;
+            side.fill(self.tally)?;
         }
         let close = |writer: StreamWriter<BufWriter<File>>| {
             let mut file = writer.into_inner()?.into_inner().map_err(std::io::Error::from)?;

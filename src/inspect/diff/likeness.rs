@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::column::GROUP_SEPARATOR;
-use crate::inspect::cells::{Cell, Cells};
+use crate::inspect::cells::{Cell, Cells, shortest};
 
 const VALUES: u8 = GROUP_SEPARATOR as u8;
 const ELEMENTS: u8 = b';';
@@ -14,8 +14,10 @@ const SEPARATORS: [char; 8] = [GROUP_SEPARATOR, ';', ':', ',', '\x02', '\x03', '
 pub struct Likeness {
     /// How far floats may differ: absolutely up to 1, and relatively beyond.
     pub tolerance: f64,
-    /// False if a table is a text file, in which `1.0` is `1`, and nothing has several spellings.
-    pub is_typed: bool,
+    /// Then null and the empty values cannot be told apart.
+    pub one_is_csv: bool,
+    /// Then neither says whether `1.10` is text or the number `1.1`.
+    pub both_are_csv: bool,
 }
 
 impl Likeness {
@@ -23,16 +25,13 @@ impl Likeness {
         use Cell::*;
         match (a, b) {
             (Null, Null) => true,
-            (Int(a), Int(b)) => a == b,
+            (Int(a), b @ (Int(_) | Float(_) | Double(_)))
+            | (b @ (Float(_) | Double(_)), Int(a)) => self.is_integer((*a).into(), b),
             (Float(a), Float(b)) => self.near(f64::from(*a), f64::from(*b)),
             (Double(a), Double(b)) => self.near(*a, *b),
             (Float(a), Double(b)) | (Double(b), Float(a)) => {
                 self.near(f64::from(*a), f64::from(*b as f32))
             }
-            (Int(a), Float(b)) | (Float(b), Int(a)) => {
-                self.near(f64::from(*a as f32), f64::from(*b))
-            }
-            (Int(a), Double(b)) | (Double(b), Int(a)) => self.near(*a as f64, *b),
             (Text(a), Text(b)) if a == b => true,
             (List(a, i), List(b, j)) => {
                 i.len() == j.len()
@@ -43,7 +42,7 @@ impl Likeness {
                 a.len() == b.len()
                     && a.iter().zip(*b).all(|(a, b)| self.equal(&a.get(*i), &b.get(*j)))
             }
-            (Null, other) | (other, Null) => !self.is_typed && is_nothing(other),
+            (Null, other) | (other, Null) => self.one_is_csv && is_nothing(other),
             (Text(text), other) | (other, Text(text)) => self.spells(text, other),
             _ => false,
         }
@@ -56,16 +55,31 @@ impl Likeness {
             || (gap.is_finite() && gap <= self.tolerance * a.abs().max(b.abs()).max(1.0))
     }
 
+    /// The integer is not rounded, so that an id which has been through a float is found out.
+    fn is_integer(self, integer: i128, cell: &Cell) -> bool {
+        let is = |number: f64| {
+            self.near(integer as f64, number) && (self.tolerance > 0.0 || number as i128 == integer)
+        };
+        match *cell {
+            Cell::Int(other) => integer == other.into(),
+            Cell::Float(number) => is(number.into()) || is(shortest(number)),
+            Cell::Double(number) => is(number),
+            _ => false,
+        }
+    }
+
     /// Whether the text is the cell as CSV has it.
     fn spells(self, bytes: &[u8], cell: &Cell) -> bool {
         let Ok(text) = std::str::from_utf8(bytes) else { return false };
         match cell {
             Cell::Int(_) | Cell::Float(_) | Cell::Double(_) => match (text.parse(), text.parse()) {
-                (Ok(integer), _) => self.equal(&Cell::Int(integer), cell),
+                // `007` is an id, and no way to write 7.
+                (Ok(_), _) if text.len() > 1 && text.starts_with('0') => false,
+                (Ok(integer), _) => self.is_integer(integer, cell),
                 (_, Ok(number)) => self.equal(&Cell::Double(number), cell),
                 _ => text.parse().is_ok_and(|flag: bool| self.equal(&Cell::Int(flag.into()), cell)),
             },
-            Cell::Text(other) if self.tolerance > 0.0 || !self.is_typed => {
+            Cell::Text(other) if self.tolerance > 0.0 || self.both_are_csv => {
                 std::str::from_utf8(other).is_ok_and(|other| self.same_but_for_floats(text, other))
             }
             Cell::List(_, range) | Cell::Map(_, range) if range.is_empty() => text.is_empty(),
@@ -91,8 +105,10 @@ impl Likeness {
 
     /// Only a piece with a point is taken for a float, so that the ids `007` and `7` still differ.
     fn same_but_for_floats(self, a: &str, b: &str) -> bool {
-        let same_piece = |(a, b): (&str, &str)| match (a.parse(), b.parse()) {
-            (Ok(x), Ok(y)) if a.contains('.') || b.contains('.') => self.near(x, y),
+        let float = |piece: &str| piece.parse().ok().filter(|_| piece.contains('.'));
+        let same_piece = |(a, b): (&str, &str)| match (float(a), float(b)) {
+            (Some(number), _) => self.spells(b.as_bytes(), &Cell::Double(number)),
+            (_, Some(number)) => self.spells(a.as_bytes(), &Cell::Double(number)),
             _ => a == b,
         };
         a.matches(SEPARATORS).eq(b.matches(SEPARATORS))
@@ -114,7 +130,7 @@ fn entries<'a>([keys, values]: &'a [Cells; 2], range: &Range<usize>) -> Vec<[Cel
     range.clone().map(|at| [keys.get(at), values.get(at)]).collect()
 }
 
-/// Whether a text file would have an empty field for the cell.
+/// Whether CSV would have an empty field for the cell.
 fn is_nothing(cell: &Cell) -> bool {
     match cell {
         Cell::Text(text) => text.is_empty() || *text == b"\\N",

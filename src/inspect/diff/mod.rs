@@ -100,7 +100,12 @@ impl Comparison {
             }
         }
 
-        let (keys, likeness) = (self.keys.len(), Likeness { tolerance: self.tolerance, is_typed });
+        let likeness = Likeness {
+            tolerance: self.tolerance,
+            one_is_csv: expected.is_csv || actual.is_csv,
+            both_are_csv: expected.is_csv && actual.is_csv,
+        };
+        let keys = self.keys.len();
         let mut tally =
             Tally { diff, keys, likeness, examples: self.examples, differs: Vec::new() };
         let read =

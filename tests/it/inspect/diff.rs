@@ -112,3 +112,42 @@ No value differs in the 2 rows and 1 column that both have
     assert_eq!(sandbox.fails("diff a.parquet b.parquet", &[]).stdout, expected);
     sandbox.fails("diff a.parquet b.parquet --key prise", &["a.parquet", "did you mean `price`"]);
 }
+
+#[test]
+fn only_what_a_format_cannot_tell_apart_is_the_same() {
+    let sandbox = Sandbox::new();
+    let write = |side: &str, (ending, value): (&str, &str)| {
+        let name = format!("{side}.{ending}");
+        match ending {
+            "csv" => sandbox.write(&name, format!("v,w\n{value},1\n")),
+            _ => sandbox.write(&name, format!("{{\"v\": {value}, \"w\": 1}}\n")),
+        }
+        name
+    };
+    let (id, rounded) = ("1234567890123456789", "1.2345678901234568e+18");
+    for (a, b, same) in [
+        (("csv", id), ("csv", rounded), false),
+        (("jsonl", id), ("csv", rounded), false),
+        (("csv", id), ("jsonl", rounded), false),
+        (("csv", "18446744073709551615"), ("csv", "1.8446744073709552e+19"), false),
+        (("csv", "-9223372036854775809"), ("jsonl", "-9223372036854775808"), false),
+        (("csv", "007"), ("jsonl", "7"), false),
+        (("csv", "1.1"), ("jsonl", "\"1.10\""), false),
+        (("jsonl", "null"), ("jsonl", "\"\""), false),
+        (("jsonl", "null"), ("jsonl", "[]"), false),
+        (("csv", ""), ("jsonl", "[]"), true),
+        (("csv", "1.1"), ("csv", "1.10"), true),
+        (("csv", "0"), ("jsonl", "0.0"), true),
+        (("csv", "1e3"), ("jsonl", "1000"), true),
+    ] {
+        let command = format!("diff {} {}", write("a", a), write("b", b));
+        assert_eq!(
+            sandbox.command(&command).output().unwrap().status.success(),
+            same,
+            "{a:?} {b:?}"
+        );
+    }
+    let keyed = |a, b| format!("diff {} {} --key v", write("a", a), write("b", b));
+    sandbox.fails(&keyed(("jsonl", "null"), ("jsonl", "\"\"")), &[]);
+    sandbox.ok(&keyed(("csv", ""), ("jsonl", "\"\"")));
+}

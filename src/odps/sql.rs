@@ -88,6 +88,28 @@ mod tests {
     }
 
     #[test]
+    fn a_type_from_a_files_metadata_is_a_type_and_nothing_more() {
+        let inner = Field::new("a>) LIFECYCLE 1 (<b", DataType::Int32, true);
+        for (data_type, declared, written) in [
+            (DataType::Utf8, "varchar(8)", "varchar(8)"),
+            (DataType::Utf8, "varchar(8)) LIFECYCLE 1 (8)", "STRING"),
+            (
+                DataType::Struct(vec![inner].into()),
+                "struct<a>) LIFECYCLE 1 (<b:int>",
+                "STRUCT<`a>) LIFECYCLE 1 (<b`:INT>",
+            ),
+        ] {
+            let metadata = [("maxcompute.type".to_owned(), declared.to_owned())];
+            let field = Field::new("c", data_type, true)
+                .with_metadata(std::collections::HashMap::from(metadata));
+            assert_eq!(
+                create_table_sql("t", &Schema::new(vec![field]), &[]).unwrap(),
+                format!("CREATE TABLE IF NOT EXISTS `t` (\n  `c` {written}\n);")
+            );
+        }
+    }
+
+    #[test]
     fn names_that_differ_only_in_case_collide() {
         let error = create_table_sql("t", &schema(&["Age", "age"]), &[]).unwrap_err();
         assert_eq!(

@@ -28,7 +28,8 @@ pub fn arrow_type(name: &str) -> Option<DataType> {
         ("bigint", []) => Int64,
         ("float", []) => Float32,
         ("double", []) => Float64,
-        ("string" | "json", []) | ("varchar" | "char", [_]) => Utf8,
+        ("string" | "json", []) => Utf8,
+        ("varchar" | "char", [length]) if length.parse::<u32>().is_ok() => Utf8,
         ("binary", []) => Binary,
         ("date", []) => Date32,
         ("datetime", []) => Timestamp(Millisecond, Some(UTC.into())),
@@ -55,6 +56,9 @@ pub fn arrow_type(name: &str) -> Option<DataType> {
 fn struct_field(text: &str) -> Option<Field> {
     let [name, kind] = split_outermost(text, ':')[..] else { return None };
     let unquoted = name.strip_prefix('`').and_then(|name| name.strip_suffix('`'));
+    if unquoted.is_none() && name.contains(['<', '>', '(', ')']) {
+        return None;
+    }
     Some(Field::new(
         unquoted.map_or_else(|| name.to_owned(), |name| name.replace("``", "`")),
         arrow_type(kind)?,

@@ -29,22 +29,10 @@ impl Directory {
     /// Only an earlier fit is replaced, and not if that holds the config or anything added since.
     pub fn new(name: &Path, config: &Path) -> Result<Self> {
         let target = resolve(name)?;
-        let refuse =
-            |cause: String| Err(Error::file(name, format!("{cause}; choose another output")));
         if resolve(config)?.starts_with(&target) {
-            return refuse("it holds the config".into());
+            return Err(holds(name, "the config"));
         }
-        if target.exists() {
-            let record = fs::read(target.join(RECORD)).unwrap_or_default();
-            let record: Value = serde_json::from_slice(&record).unwrap_or_default();
-            let listed = |file: &String| {
-                record["files"].as_array().is_some_and(|all| all.contains(&json!(file)))
-            };
-            let files = files(&target, "").map_err(|cause| Error::file(name, cause))?;
-            if let Some(other) = files.iter().find(|file| !listed(file)) {
-                return refuse(format!("it holds {other}, which no fit wrote"));
-            }
-        }
+        check_ours(name, &target)?;
         let stage = Stage::new(target.parent().unwrap_or(&target))?;
         fs::create_dir(stage.draft()).map_err(|cause| Error::file(name, cause))?;
         Ok(Self { name: name.into(), target, stage })
@@ -61,6 +49,13 @@ impl Directory {
         let keys = ops::all_keys().chain(finish::KEYS.iter().copied());
         for key in keys.filter(|key| key.form == Form::File).flat_map(|key| key.names) {
             let name = PathBuf::from(entry.text(&[key]));
+            let is_replaced = |real: PathBuf| real.starts_with(&self.target);
+            if home.join(&name).canonicalize().is_ok_and(is_replaced) {
+                return Err(holds(
+                    &self.name,
+                    &format!("{}, which the config reads", name.display()),
+                ));
+            }
             if name.is_relative() && name.components().any(|part| part == Component::ParentDir) {
                 entry.set(key, resolve(&home.join(name))?.to_string_lossy());
             } else if name.is_relative()
@@ -115,6 +110,8 @@ impl Directory {
     }
 
     pub fn publish(self, config: &Value, learned: &impl Serialize) -> Result<()> {
+        // A fit takes long enough for files to have been added.
+        check_ours(&self.name, &self.target)?;
         let write =
             |name: &str, json: &Value| self.create(name.as_ref(), |f| writeln!(f, "{json:#}"));
         let publish = || {
@@ -126,6 +123,24 @@ impl Directory {
         };
         publish().map_err(|cause| Error::file(&self.name, cause))
     }
+}
+
+/// Fails if the directory has a file that its record does not list.
+fn check_ours(name: &Path, target: &Path) -> Result<()> {
+    if !target.exists() {
+        return Ok(());
+    }
+    let record = fs::read(target.join(RECORD)).unwrap_or_default();
+    let record: Value = serde_json::from_slice(&record).unwrap_or_default();
+    let listed =
+        |file: &String| record["files"].as_array().is_some_and(|all| all.contains(&json!(file)));
+    let files = files(target, "").map_err(|cause| Error::file(name, cause))?;
+    let other = files.iter().find(|file| !listed(file));
+    other.map_or(Ok(()), |other| Err(holds(name, &format!("{other}, which no fit wrote"))))
+}
+
+fn holds(name: &Path, what: &str) -> Error {
+    Error::file(name, format!("it holds {what}; choose another output"))
 }
 
 /// The names of all files below a directory, each after `prefix`.
@@ -140,4 +155,21 @@ fn files(directory: &Path, prefix: &str) -> io::Result<BTreeSet<String>> {
         }
     }
     Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_added_during_the_fit_is_kept() {
+        let home = tempfile::tempdir().unwrap();
+        let out = home.path().join("out");
+        let directory = Directory::new(&out, &home.path().join(CONFIG)).unwrap();
+        fs::create_dir(&out).unwrap();
+        fs::write(out.join("notes.txt"), "mine").unwrap();
+        let error = directory.publish(&json!({}), &()).unwrap_err();
+        assert!(error.to_string().contains("notes.txt, which no fit wrote"), "{error}");
+        assert_eq!(fs::read_to_string(out.join("notes.txt")).unwrap(), "mine");
+    }
 }

@@ -198,3 +198,17 @@ fn only_an_earlier_fit_is_replaced() {
     sandbox.write("out/notes.txt", "mine");
     sandbox.fails(FIT, &["notes.txt"]);
 }
+
+#[test]
+fn an_earlier_fit_that_the_config_reads_is_not_replaced() {
+    let learns = |name| feature(name, "id", "user:city", json!({"fit": {"vocabulary": 5}}));
+    let sandbox = Sandbox::with_config(&json!({"features": [learns("old")]}));
+    sandbox.write("in.jsonl", "{\"city\": \"a\"}\n");
+    sandbox.ok(FIT);
+    for file in ["out/old.vocab.txt".into(), sandbox.path("out/old.vocab.txt")] {
+        let reads = feature("old", "id", "user:city", json!({"vocab_file": file}));
+        sandbox.write("fg.json", json!({"features": [reads, learns("new")]}).to_string());
+        sandbox.fails(FIT, &["old.vocab.txt, which the config reads"]);
+        assert_eq!(sandbox.read("out/old.vocab.txt"), "a 0\n");
+    }
+}

@@ -35,7 +35,7 @@ pub struct Run {
     /// Skip partitions already made from the same config, resources, options and input files
     #[arg(long, conflicts_with = "force_delete_output_table")]
     resume: bool,
-    /// Drop all of a directory OUT's partitions, once the new ones are ready; or drop an odps:// table first
+    /// Drop all of a directory OUT's partitions, once the new ones are ready; or an odps:// table, after a trial of every row
     #[arg(long)]
     force_delete_output_table: bool,
     /// Write each feature's counts to a .json file, or with its distribution to an .html page

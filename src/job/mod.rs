@@ -43,7 +43,7 @@ pub struct Job {
     /// Skips partitions that were made from the same config, resources, options and files.
     pub resume: bool,
     /// Drops all of the output's partitions, once the new ones are ready. A MaxCompute table is
-    /// dropped and created again before any are written.
+    /// dropped and created again before any are written, but after a trial of every row.
     pub force_delete_output_table: bool,
     /// The memory that the process stays within.
     pub memory_mb: usize,
@@ -148,6 +148,18 @@ impl Run<'_> {
         }
     }
 
+    /// With nobody watching.
+    fn limits(&self) -> Limits<'_> {
+        Limits {
+            threads: self.effort.threads,
+            memory: self.job.memory_mb.saturating_mul(1 << 20),
+            batch_rows: self.job.batch_size,
+            cancel: self.effort.cancel,
+            watch: None,
+            progress: None,
+        }
+    }
+
     /// Computes all of a source into a sink, and gives the number of rows.
     fn pour(&mut self, source: &dyn Source, sink: Sink) -> Result<u64> {
         let observe = self.observe;
@@ -155,12 +167,9 @@ impl Run<'_> {
         let watch = distributions
             .map(|all| move |at: usize, array: &_| all.add(&plan.columns()[at], array));
         let limits = Limits {
-            threads: self.effort.threads,
-            memory: self.job.memory_mb.saturating_mul(1 << 20),
-            batch_rows: self.job.batch_size,
-            cancel: self.effort.cancel,
             watch: watch.as_ref().map(|watch| watch as _),
             progress: Some(&|rows| observe(Event::Rows(rows))),
+            ..self.limits()
         };
         let totals = flow::run(self.pipeline, source, sink, &limits)?;
         let rows = totals.rows;

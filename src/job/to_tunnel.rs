@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 
-use super::{Event, PartitionReport, Run};
-use crate::odps::{Address, Client, Description, Encoding, Fault, Layout, Partition};
-use crate::table::tunnel::{TunnelSink, exact, levels};
-use crate::table::{Compression, Input, Link, Location, Member, Sink, Source, Union, batches};
-use crate::{Plan, Result};
+use arrow_schema::Schema;
+
+use super::{Event, PartitionReport, Run, flow};
+use crate::Result;
+use crate::odps::{Address, Description, Encoding, Fault, Layout, Partition};
+use crate::table::tunnel::{TrialSink, TunnelSink, exact, levels};
+use crate::table::{Compression, Input, Link, Location, Member, Sink, Source, Union};
 
 /// What the rest of a run needs at least. The upload's blocks get two fifths of the remainder.
 const SPARED_MB: usize = 64;
@@ -54,10 +56,8 @@ impl Run<'_> {
         let plan = self.pipeline.bind(&opened.whole.schema())?;
         opened.whole.check(plan.inputs())?;
 
-        let existing = match self.job.force_delete_output_table {
-            true => None,
-            false => client.describe_if_present(&output.table).map_err(at)?,
-        };
+        let mut existing = client.describe_if_present(&output.table).map_err(at)?;
+        let drop_first = existing.take_if(|_| self.job.force_delete_output_table).is_some();
         let mut targets = BTreeMap::<Partition, Vec<Member>>::new();
         for (partition, source) in input.partitions.iter().zip(opened.partitions) {
             let own = levels(&partition.name);
@@ -71,18 +71,23 @@ impl Run<'_> {
             .into_iter()
             .map(|(partition, members)| (partition, Union::new(input.place.clone(), members)))
             .collect();
-        let (first, sample) = &targets[0];
-        let first = output.table.at(first);
+        let memory_mb = (self.job.memory_mb.saturating_sub(SPARED_MB) / 5 * 2).max(LEAST_BLOCKS_MB);
+        let (memory, schema) = (memory_mb.saturating_mul(1 << 20), plan.output_schema());
+        let first = &targets[0].0;
         let table = match existing {
             Some(table) => table,
-            None => self.create_table(&client, &first, &plan, sample)?,
+            None => {
+                let wanted = Description::holding(schema, first).map_err(at)?;
+                if drop_first {
+                    self.try_out(&targets, output, schema, &wanted, memory)?;
+                }
+                let created = client.create(&output.table, &wanted, drop_first);
+                created.map_err(|fault| fault.at(&output.table))?
+            }
         };
-        let fits = table.locate(&first.partition);
-        fits.and_then(|partition| Layout::new(plan.output_schema(), &partition, &table))
-            .map_err(at)?;
+        table.locate(first).and_then(|first| Layout::new(schema, &first, &table)).map_err(at)?;
 
         (self.observe)(Event::Started { rows: opened.whole.rows() });
-        let memory_mb = (self.job.memory_mb.saturating_sub(SPARED_MB) / 5 * 2).max(LEAST_BLOCKS_MB);
         let encoding = match self.job.compression {
             Compression::Snappy => Encoding::Lz4,
             Compression::Zstd => Encoding::Deflate,
@@ -92,15 +97,8 @@ impl Run<'_> {
             let name = partition.path_below(&output.partition);
             (self.observe)(Event::Partition(&name));
             let address = output.table.at(&table.locate(partition).map_err(at)?);
-            let memory = memory_mb.saturating_mul(1 << 20);
-            let mut sink = TunnelSink::open(
-                &client,
-                &address,
-                plan.output_schema(),
-                source.rows(),
-                encoding,
-                memory,
-            )?;
+            let mut sink =
+                TunnelSink::open(&client, &address, schema, source.rows(), encoding, memory)?;
             let rows = self.pour(source, Sink::Rows(&mut sink))?;
             Ok(PartitionReport { name, rows, skipped: false })
         };
@@ -121,21 +119,21 @@ impl Run<'_> {
         Ok((Input::find_over(link, path, &self.job.partitions)?, output.partition.clone()))
     }
 
-    fn create_table(
+    /// Does all but upload. A drop cannot be undone, and an upload needs the new table, so this is
+    /// how a bad row is met while the old table still stands.
+    fn try_out(
         &self,
-        client: &Client,
-        address: &Address,
-        plan: &Plan,
-        sample: &dyn Source,
-    ) -> Result<Description> {
-        let drop_first = self.job.force_delete_output_table;
-        if drop_first {
-            // A drop cannot be undone, so first see that the input can be read.
-            batches(sample, plan.inputs(), 1)?.next().transpose()?;
-        }
-        Description::holding(plan.output_schema(), &address.partition)
-            .and_then(|wanted| client.create(&address.table, &wanted, drop_first))
-            .map_err(|fault| fault.at(&address.table))
+        targets: &[(Partition, Union)],
+        output: &Address,
+        schema: &Schema,
+        table: &Description,
+        memory: usize,
+    ) -> Result<()> {
+        (self.observe)(Event::Waiting("Trying every row before the table is dropped"));
+        targets.iter().try_for_each(|(partition, source)| {
+            let mut sink = TrialSink::new(output.table.at(partition), schema, table, memory)?;
+            flow::run(self.pipeline, source, Sink::Rows(&mut sink), &self.limits()).map(drop)
+        })
     }
 }
 

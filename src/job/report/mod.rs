@@ -29,7 +29,7 @@ pub enum Event<'a> {
     },
     /// Work begins on the partition with this name.
     Partition(&'a str),
-    /// MaxCompute is busy or failing, and will be tried again. This can come at any time.
+    /// Why no rows are being written, as when MaxCompute is busy or failing. This can come at any time.
     Waiting(&'a str),
     /// This many more rows were written.
     Rows(u64),

@@ -7,8 +7,10 @@ mod link;
 mod sink;
 mod source;
 mod table;
+mod trial;
 
 pub use link::Link;
 pub(crate) use sink::TunnelSink;
 use source::TunnelSource;
 pub(crate) use table::{TunnelTable, exact, levels};
+pub(crate) use trial::TrialSink;

@@ -173,6 +173,17 @@ def test_a_table_that_does_not_fit_is_refused_or_dropped(standin, source, run):
     assert (standin.table("features").columns, written(standin, "1")) == (FEATURE_COLUMNS, features(ROWS))
 
 
+@pytest.mark.parametrize("last_row, cause", [("3,abc,cheap,2", "cheap"), ("3,abc,1,7", "holds `7`")])
+def test_no_table_is_dropped_for_a_run_that_its_last_row_would_stop(standin, run, tmp_path, last_row, cause):
+    standin.create("features", {"old": "string"}, ["ds"]).put({"old": ["kept"]}, "0")
+    for day, rows in [(1, "1,abc,1,1"), (2, f"2,abc,1,2\n{last_row}")]:
+        (tmp_path / f"in/ds={day}").mkdir(parents=True)
+        (tmp_path / f"in/ds={day}/rows.csv").write_text(f"id,city,price,ds\n{rows}\n")
+    said = run("--force-delete-output-table", input="in", config=CONFIG | {"reserves": ["ds"]}, status=1)
+    assert cause in said
+    assert (written(standin, "0"), statements(standin)) == ([{"old": "kept"}], [])
+
+
 def test_the_input_is_never_the_output(standin, source, run):
     said = run("--force-delete-output-table", output="odps://PROJ/tables/default.Samples/ds=2", status=1)
     assert "this table is the input" in said and not standin.requests

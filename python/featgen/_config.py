@@ -37,18 +37,27 @@ def options(
     features: str | Sequence[str],
     settings: Mapping[str, object] | None,
 ) -> dict[str, Any]:
+    bucketize, bucketize_only = flag("bucketize", bucketize), flag("bucketize_only", bucketize_only)
     if bucketize_only and not bucketize:
         raise ValueError("bucketize_only=True cannot go with bucketize=False")
     return {
         "threads": positive("threads", threads or None) or 0,
         "binning": "only" if bucketize_only else "on" if bucketize else "off",
-        "merged": bool(output_merged_str),
+        "merged": flag("output_merged_str", output_merged_str),
         "features": features.split(",") if isinstance(features, str) else list(features),
         "settings": [
             (name, json.dumps(value) if isinstance(value, bool) else str(value))
             for name, value in (settings or {}).items()
         ],
     }
+
+
+def flag(name: str, value: object) -> bool:
+    """Schedulers give every parameter as text, and "False" must not drop a table."""
+    text = str(value).strip().lower()
+    if text not in ("true", "1", "false", "0", "none"):
+        raise _native.Error(f"{name} must be True or False, not {value!r}")
+    return text in ("true", "1")
 
 
 def positive(name: str, number: int | None) -> int | None:

@@ -36,20 +36,22 @@ def run(
 
     `config` is a path or a dict. The other arguments are the flags of `featgen run`.
     """
+    resume = _config.flag("resume", resume)
+    force_delete_output_table = _config.flag("force_delete_output_table", force_delete_output_table)
     if resume and force_delete_output_table:
         raise ValueError("resume=True cannot go with force_delete_output_table=True")
     choices = {
         "options": _config.options(threads, bucketize, bucketize_only, output_merged_str, features, settings),
         "text": {
             "delimiter": delimiter,
-            "no_quoting": not quoting,
+            "no_quoting": not _config.flag("quoting", quoting),
             "empty_rows": empty_rows,
             "column_types": list((column_types or {}).items()),
         },
         "partitions": [partition] if isinstance(partition, str) else list(partition),
         "compression": compression,
-        "resume": bool(resume),
-        "force_delete_output_table": bool(force_delete_output_table),
+        "resume": resume,
+        "force_delete_output_table": force_delete_output_table,
         "memory": _config.positive("memory", memory),
         "batch_size": _config.positive("batch_size", batch_size),
         "connections": _config.positive("connections", connections),

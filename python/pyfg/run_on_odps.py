@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 import featgen
+from featgen._config import flag
 
 from ._odps import function, partitions, sql
 from ._odps.project import Project, ensure, say
@@ -66,9 +67,9 @@ class FgTask:
         self.partition_value = None if partition_value is None else str(partition_value)
         self.schema = schema
         self.batch_size, self.memory = _count("batch_size", batch_size), _count("memory", memory)
-        self.force_delete_output_table = _flag("force_delete_output_table", force_delete_output_table)
-        self.force_update_resource = _flag("force_update_resource", force_update_resource)
-        self.output_merged_str, self.debug = _flag("output_merged_str", output_merged_str), _flag("debug", debug)
+        self.force_delete_output_table = flag("force_delete_output_table", force_delete_output_table)
+        self.force_update_resource = flag("force_update_resource", force_update_resource)
+        self.output_merged_str, self.debug = flag("output_merged_str", output_merged_str), flag("debug", debug)
         self.sql_setting = {key: _text(value) for key, value in (sql_setting or {}).items()}
         self.fg_setting = {key: _text(value) for key, value in (fg_setting or {}).items()}
         self.wheel = None if wheel is None else Path(wheel)
@@ -208,17 +209,8 @@ def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-# DataWorks gives every parameter as text, and "False" must not drop a table.
-
-
-def _flag(name: str, value: object) -> bool:
-    text = str(value).strip().lower()
-    if text not in ("true", "1", "false", "0", "none"):
-        raise featgen.Error(f"{name} must be True or False, not {value!r}")
-    return text in ("true", "1")
-
-
 def _count(name: str, value: object) -> int:
+    """DataWorks gives every parameter as text."""
     text = str(value).strip()
     if not text.isdecimal() or not int(text):
         raise featgen.Error(f"{name} must be a whole number above 0, not {value!r}")

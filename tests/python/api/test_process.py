@@ -43,6 +43,14 @@ def test_run_takes_a_dict_and_the_commands_flags(tmp_path):
             run(users, CLICKS, tmp_path / "out.csv", **option)
 
 
+def test_the_text_false_drops_no_partition(tmp_path):
+    for day in "ds=20240901", "ds=20240902":
+        run(CONFIG, FIXTURES / "clicks", tmp_path / "out", partition=day, force_delete_output_table="False")
+    with pytest.raises(Error, match="force_delete_output_table must be True or False, not 'no'"):
+        run(CONFIG, FIXTURES / "clicks", tmp_path / "out", partition=day, force_delete_output_table="no")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["ds=20240901", "ds=20240902"]
+
+
 def test_the_package_is_the_command(expected, tmp_path):
     def command(*arguments):
         line, variables = [sys.executable, "-m", "featgen", *arguments], {"PYTHONPATH": str(PACKAGES)}

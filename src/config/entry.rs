@@ -246,6 +246,14 @@ impl<'c> Entry<'c> {
         self.keys.has(&SEQUENCE_LENGTH) && self.keys.has(&SEQUENCE_DELIM)
     }
 
+    pub fn warn_of_sequence_keys(&self) {
+        for key in [&SEQUENCE_LENGTH, &SEQUENCE_DELIM].into_iter().filter(|key| self.keys.has(key))
+        {
+            self.keys
+                .warn(key, "it has no effect, as the feature is not a sequence; set `is_sequence`");
+        }
+    }
+
     pub fn sequence(&self) -> Sequence {
         let length = self.holder(&SEQUENCE_LENGTH).count(&SEQUENCE_LENGTH);
         let delimiter = self.holder(&SEQUENCE_DELIM).filled_text(&SEQUENCE_DELIM);

@@ -37,7 +37,7 @@ pub const OPERATOR: Operator = Operator {
            terms adds\n\n\
            `ln((N - n + 0.5) / (n + 0.5)) * f * (k1 + 1) / (f + k1 * (1 - b + b * dl / avgdl))`\n\n\
            n is 0 for a term that is not listed, and at most N. A term in over half of the documents adds less than \
-           0. If an input is empty the result is the default, or else 0.",
+           0. An empty query or document scores 0, unless there is a default.",
     inputs: &[&QUERY, &DOCUMENT],
     keys: &[&DOCUMENT_NUMBER, &AVERAGE_LENGTH, &K1, &B, &COUNTS, &COUNTS_FILE],
     examples: &[Example {

@@ -22,8 +22,8 @@ const TOO_MANY: &str = "the cross has over 1,000,000 values in one cell; limit i
 
 pub const OPERATOR: Operator = Operator {
     name: "combo_feature",
-    help: "Every combination of one value from each input, joined with `_`; the last input varies fastest. If \
-           an input is empty there is no result. One cell may hold at most 1,000,000 combinations.",
+    help: "Every combination of one value from each input, written `a_b` and ordered by the first input, then the \
+           second. An empty input leaves none. One cell may hold at most 1,000,000 combinations.",
     inputs: &[&INPUTS],
     keys: &[&PRUNE_LIMIT, &PRUNE_RIGHT, &NEED_SORT],
     examples: &[Example {

@@ -19,7 +19,7 @@ const INVALID_VALUES: Key = Key::new(&["invalid_values"], Form::Texts, "Values t
 
 pub const OPERATOR: Operator = Operator {
     name: "id_feature",
-    help: "The values of the input, in order, with repeats kept. By default a list of strings.",
+    help: "Passes on each value of its input, repeated ones too. By default a list of strings.",
     inputs: &[&INPUT],
     keys: &[&WEIGHTED, &PRUNE_TO, &INVALID_VALUES],
     examples: &[

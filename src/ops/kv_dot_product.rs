@@ -14,8 +14,8 @@ const KV_DELIMITER: Key =
 
 pub const OPERATOR: Operator = Operator {
     name: "kv_dot_product",
-    help: "The sum of the products of the weights, over the keys that both inputs have. A bare key weighs 1. If \
-           an input is empty the result is the default, or else 0.",
+    help: "The dot product of two sparse vectors, in which a key with no weight counts 1. An empty vector gives \
+           0, unless there is a default.",
     inputs: &[&QUERY, &DOCUMENT],
     keys: &[&KV_DELIMITER],
     examples: &[Example {

@@ -21,8 +21,8 @@ const DISTANCES: [(&str, &str); 2] = [
 
 pub const OPERATOR: Operator = Operator {
     name: "SeqExpr",
-    help: "A [formula](formulas.md) for each element of a sequence. Every input is split as a sequence, and \
-           one with a single element is repeated.",
+    help: "A [formula](formulas.md) for each element of a sequence. All inputs count as sequences; one \
+           of length 1 serves for every element.",
     inputs: &[&INPUTS],
     keys: &[&FORMULA],
     examples: &[Example {

@@ -8,7 +8,7 @@ use crate::column::{CellsBuilder, Column, Shape, ValueType};
 use crate::config::{Form, Key};
 
 const SLICE: Key =
-    Key::new(&["slice"], Form::Text, "`start:stop:step` with any part left out, or one index.")
+    Key::new(&["slice"], Form::Text, "An index such as `-1`, or a range such as `2:` or `0:10:2`.")
         .required();
 
 pub const OPERATOR: Operator = Operator {

@@ -18,13 +18,13 @@ const REPLACEMENTS: Key = Key::new(
 const REPLACE_FILE: Key = Key::new(
     &["replace_file"],
     Form::File,
-    "On each line an old text, a tab and the new text, not trimmed. A line without a tab deletes its text.",
+    "On each line an old text, a tab and the new text, not trimmed. An old text alone is removed.",
 );
 
 pub const OPERATOR: Operator = Operator {
     name: "str_replace_feature",
-    help: "Replaces fixed texts in a text, or in each text of a list. The text is scanned once from the left: the \
-           longest old text that matches is replaced, and what was put in is not scanned again. By default a list \
+    help: "Replaces fixed texts in a text, or in each text of a list. Where several match, the leftmost wins, and \
+           of those the longest. New text is never replaced in its turn. By default a list \
            of strings.",
     inputs: &[&INPUT],
     keys: &[&REPLACEMENTS, &REPLACE_FILE],

@@ -87,6 +87,9 @@ impl<'e, 'c> Draft<'e, 'c> {
             || scope == Scope::Zipped
             || (scope == Scope::Sequences && self.entry.has_sequence_keys());
         let sequence = self.entry.sequence();
+        if scope == Scope::Sequences && !is_sequence {
+            self.entry.warn_of_sequence_keys();
+        }
         Feature {
             name: self.entry.name.clone(),
             operator: self.operator.map_or("", |operator| operator.name),
@@ -128,7 +131,8 @@ impl<'e, 'c> Draft<'e, 'c> {
         let own_keys = self.operator.into_iter().flat_map(|operator| operator.keys);
         let own_vocab_file = own_keys.into_iter().any(|key| key.names == finish::VOCAB_FILE.names);
         let recipe = Recipe::read(&keys, &self.common, &outline.settings, own_vocab_file);
-        let sources = self.sources.as_deref()?;
+        // Fitting may supply keys that the operator requires.
+        let sources = self.sources.as_deref().filter(|_| keys.json.get("fit").is_none())?;
         let built = (self.operator?.build)(&Setup {
             keys: &keys,
             common: &self.common,

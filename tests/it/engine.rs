@@ -1,10 +1,13 @@
 //! What the conformance cases leave open: exact types, the graph, limits and the config's mistakes.
 
-use arrow_array::RecordBatch;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ListArray, RecordBatch};
 use featgen::{Binning, Config, Error, Options, Pipeline};
 use serde_json::{Value, json};
 
-use crate::arrays::{batch, cells, pipeline};
+use crate::arrays::{array, batch, cells, pipeline};
 
 fn input(columns: &[(&str, &str, Value)]) -> RecordBatch {
     batch(
@@ -316,6 +319,18 @@ fn corners() {
         json!(["match_feature", {"user": "x", "category": "const:c", "item": "const:7", "need_weighting": true, "num_buckets": 9}, "string", "c^7:2", [[7, 2.0]]]),
         json!(["match_feature", {"user": "const:c^1:1", "category": "x", "item": "x"}, "list<int64>", Vec::from_iter(0..1001), "to look up in one row"]),
         json!(["custom_feature", {"operator_name": "SeqExpr", "formula": "x", "expression": "x", "hash_bucket_size": 100}, "string", "1", [95]]),
+        json!(["lookup_feature", {"map": "x", "key": "const:a"}, "map<string,int64>", [["a", 1], ["a", null]], 1.0]),
+        json!(["match_feature", {"user": "x", "category": "ALL", "item": "const:i"}, "string", "a^i:1|b^i:2", 1.0]),
+        json!(["kv_dot_product", {"query": "x", "document": "const:a:2"}, "list<string>", ["a:1", "a:3"], 6.0]),
+        json!(["bool_mask_feature", {"expression": ["const:a,b", "x"], "separator": ","}, "list<float64>", ["nan", 1], ["b"]]),
+        json!(["combine_feature", {"expression": "x", "combiner": "gap_min"}, "int64", 5, 0.0]),
+        json!(["bm25_feature", {"query": "x", "document": "x", "document_number": 1, "avg_doc_length": 1, "term_doc_freq_dict": {"a": 9}, "value_type": "int64"}, "string", "a", -1]),
+        json!(["expr_feature", {"expression": "reduce_sum(x)", "variables": "x", "value_dimension": 1}, "list<string>", ["1", "abc"], "is not a number"]),
+        json!(["raw_feature", {"expression": "x", "boundaries": [0.7]}, "float32", 0.7, 1]),
+        json!(["raw_feature", {"expression": "x", "num_buckets": 5}, "int64", 5, 0]),
+        json!(["raw_feature", {"expression": "x", "normalizer": "method=log10,threshold=10,default=-1"}, "int64", 10, -1.0]),
+        json!(["raw_feature", {"expression": "x", "separator": ",", "value_dimension": 3, "default_value": "7,8,9"}, "string", "1", [1.0, 8.0, 9.0]]),
+        json!(["id_feature", {"expression": "x", "weighted": true, "hash_bucket_size": 1}, "list<string>", ["a:1", "b:2"], [[0, 3.0]]]),
     ];
     for case in cases {
         let input = input(&[("x", case[2].as_str().unwrap(), json!([case[3]]))]);
@@ -326,4 +341,70 @@ fn corners() {
             }
         }
     }
+}
+
+#[test]
+fn a_cross_that_is_cut_is_counted() {
+    let keys = json!({"expression": ["x", "x"], "value_dimension": 1});
+    let pipeline = pipeline(json!([feature("f", "combo_feature", keys)]), Options::default());
+    let input = input(&[("x", "list<int64>", json!([[1], [1, 2]]))]);
+    let part = pipeline.bind(&input.schema()).unwrap().part(&[0]);
+    assert_eq!(part.run(input.columns(), 2, usize::MAX).unwrap().counts[0].1.cut, 1);
+}
+
+#[test]
+fn values_under_a_null_list_are_not_read() {
+    let (field, ends, values, _) =
+        array("list<int64>", &[json!([1]), json!([2])]).as_list::<i32>().clone().into_parts();
+    let lists = ListArray::new(field, ends, values, Some(vec![false, true].into()));
+    let input = RecordBatch::try_from_iter([("x", Arc::new(lists) as _)]).unwrap();
+    assert_eq!(outcome("id_feature", json!({"expression": "x"}), &input), Ok(json!([[], ["2"]])));
+}
+
+#[test]
+fn a_random_normalizer_differs_between_equal_rows() {
+    let keys = json!({"expression": "const:1", "normalizer": "method=expression,expr=rnd()"});
+    let values = outcome("raw_feature", keys, &input(&[("x", "int64", json!([1, 1]))])).unwrap();
+    assert_ne!(values[0], values[1]);
+}
+
+#[test]
+fn lookups_share_a_search_only_if_they_give_the_same() {
+    let lookup = |name, dimension| {
+        feature(
+            name,
+            "lookup_feature",
+            json!({"map": "x", "key": "const:a", "value_dimension": dimension}),
+        )
+    };
+    let pipeline = pipeline(json!([lookup("f", 2), lookup("g", 3)]), Options::default());
+    let output = pipeline.transform(&input(&[("x", "string", json!(["a:1,2,3"]))])).unwrap();
+    assert_eq!(
+        json!([cells(&output["f"]), cells(&output["g"])]),
+        json!([[[1.0, 2.0]], [[1.0, 2.0, 3.0]]])
+    );
+}
+
+#[test]
+fn a_bad_row_is_counted_through_all_batches() {
+    let pipeline = pipeline(
+        json!([feature("f", "raw_feature", json!({"expression": "x"}))]),
+        Options::default(),
+    );
+    let last = ["1"; 9000].into_iter().chain(["abc"]).collect();
+    let batches = [json!(["1", "2"]), last].map(|texts| input(&[("x", "string", texts)]));
+    let error = pipeline.transform_batches(&batches[0].schema(), &batches).unwrap_err();
+    assert!(error.to_string().starts_with("row 9003, "), "{error}");
+}
+
+#[test]
+fn a_slice_with_half_the_keys_of_a_sequence_is_pointed_out() {
+    let slice = feature(
+        "f",
+        "slice_feature",
+        json!({"expression": "x", "slice": "1:", "sequence_delim": ";"}),
+    );
+    assert!(
+        pipeline(json!([slice]), Options::default()).warnings()[0].message.contains("is_sequence")
+    );
 }

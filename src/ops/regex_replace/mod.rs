@@ -125,7 +125,7 @@ impl Rewrite for Replacer {
                 false => self.regex.captures_read_at(groups, text, from),
             };
             let Some(found) = found else { break };
-            // An empty match right after another match is skipped.
+            // As in RE2, a match of nothing does not count where the last match ended.
             if last_end == Some(found.end()) {
                 from += text[from..].chars().next().map_or(1, char::len_utf8);
                 continue;

@@ -25,14 +25,14 @@ const REMOVE_SPACE: Key =
 const MAX_LENGTH: Key = Key::new(
     &["max_length"],
     Form::Count,
-    "A longer text is passed on unchanged, not cut. An ASCII character counts 1 and any other 2.",
+    "Texts over this length are left as they are. An ASCII character counts 1 and any other 2.",
 );
 const IS_GBK_INPUT: Key =
     Key::new(&["is_gbk_input"], Form::Flag, "A binary column is read as GBK, not UTF-8.");
 const IS_GBK_OUTPUT: Key = Key::new(
     &["is_gbk_output"],
     Form::Flag,
-    "The column is written as binary in GBK, with `?` for what GBK lacks.",
+    "Gives a binary column of GBK bytes, in which other characters are `?`.",
 );
 
 pub const OPERATOR: Operator = Operator {
@@ -45,7 +45,7 @@ pub const OPERATOR: Operator = Operator {
            | 2 | ASCII letters become upper case, unless 4 is set |\n\
            | 32 | Each stop character becomes a space; by default, Unicode's punctuation and symbols |\n\
            | 512 | Each Chinese character gets a space on both sides |\n\n\
-           With 32 or 512, runs of spaces then become one, and spaces at the ends go. A text that becomes \
+           32 and 512 also trim the text and squeeze repeated spaces. A text that becomes \
            empty is no result. PyFG's tables for 16 and 32 are not published, so rare characters may differ.",
     inputs: &[&INPUT],
     keys: &[&PARAMETER, &STOP_CHAR_FILE, &REMOVE_SPACE, &MAX_LENGTH, &IS_GBK_INPUT, &IS_GBK_OUTPUT],

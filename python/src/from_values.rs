@@ -64,7 +64,9 @@ fn infer(values: &Values, depth: usize) -> DataType {
         DataType::new_list(infer(&items, depth - 1), true)
     } else if present().all(|value| value.is_instance_of::<PyBool>()) {
         DataType::Boolean
-    } else if present().any(|value| value.is_instance_of::<PyFloat>()) {
+    } else if present().any(|value| value.is_instance_of::<PyFloat>())
+        && !present().any(would_round)
+    {
         DataType::Float64
     } else if has("timestamp") {
         DataType::Timestamp(TimeUnit::Second, None)
@@ -73,6 +75,11 @@ fn infer(values: &Values, depth: usize) -> DataType {
     } else {
         DataType::Int64
     }
+}
+
+/// An id that a double cannot hold stays an integer, and a float beside it is refused.
+fn would_round(value: &Bound<PyAny>) -> bool {
+    value.extract::<i64>().is_ok_and(|integer| integer.unsigned_abs() > 1 << f64::MANTISSA_DIGITS)
 }
 
 fn array(values: &Values, data_type: &DataType) -> Result<ArrayRef, Misfit> {

@@ -78,7 +78,10 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self> {
         let term = |level: &str| match level.split_once('=') {
-            Some((key, value)) if !key.is_empty() => Ok((decode(key), value.to_owned())),
+            // Two unset shell variables would otherwise choose every partition.
+            Some((key, value)) if !key.is_empty() && value != ".." => {
+                Ok((decode(key), value.to_owned()))
+            }
             _ => Err(Error::Refused(format!(
                 "`{text}` is not a partition; write ds=1, ds=1/hh=02 or ds=1..30"
             ))),

@@ -8,6 +8,7 @@ use featgen::{Binning, Config, Error, Options, Pipeline};
 use serde_json::{Value, json};
 
 use crate::arrays::{array, batch, cells, pipeline};
+use crate::support::Sandbox;
 
 fn input(columns: &[(&str, &str, Value)]) -> RecordBatch {
     batch(
@@ -407,4 +408,14 @@ fn a_slice_with_half_the_keys_of_a_sequence_is_pointed_out() {
     assert!(
         pipeline(json!([slice]), Options::default()).warnings()[0].message.contains("is_sequence")
     );
+}
+
+#[test]
+fn a_lookup_that_hits_only_by_chance_is_named() {
+    let sandbox = Sandbox::with_config(
+        &json!({"features": [feature("f", "lookup_feature", json!({"map": "const:7:1", "key": "k"}))]}),
+    );
+    sandbox.write("in.csv", (0..2000).fold("k\n".to_owned(), |text, key| format!("{text}{key}\n")));
+    let summary = sandbox.ok("run --config fg.json --input in.csv --output out.parquet").stderr;
+    assert!(summary.contains("a hit in only 1 of 2000 rows"), "{summary}");
 }

@@ -248,3 +248,9 @@ fn a_manifest_of_version_1_is_understood() {
     sandbox.write("out/ds=1/_featgen.json", newer.to_string());
     sandbox.fails(RUN, &["ds=1", "needs a newer featgen"]);
 }
+
+#[test]
+fn a_range_with_no_ends_is_refused() {
+    assert!("ds=..".parse::<featgen::Selector>().is_err());
+    assert!("ds=1..".parse::<featgen::Selector>().is_ok());
+}

@@ -105,11 +105,17 @@ impl Bench<'_> {
         }
         let pass = |_| profile(self, &plan, &sample).map(|(_, clock)| clock.nanoseconds);
         let passes: Vec<Vec<f64>> = (0..self.repeats).map(pass).collect::<Result<_>>()?;
-        let total: f64 = passes.iter().flatten().sum();
+        // Shares are of medians too, so that one disturbed pass cannot set them against the times.
+        let median = |at: usize| Spread::of(passes.iter().map(|pass| pass[at]).collect()).median;
+        let total: f64 = (0..passes[0].len()).map(median).sum();
         let cost = |name: &str, accounts: &[usize]| {
             let sums = passes.iter().map(|pass| accounts.iter().map(|&at| pass[at]).sum::<f64>());
-            let ns_per_row = Spread::of(sums.clone().map(|sum| sum / rows as f64).collect());
-            Cost { name: name.to_owned(), ns_per_row, share: sums.sum::<f64>() / total }
+            let ns_per_row = Spread::of(sums.map(|sum| sum / rows as f64).collect());
+            Cost {
+                name: name.to_owned(),
+                ns_per_row,
+                share: accounts.iter().copied().map(median).sum::<f64>() / total,
+            }
         };
 
         let (mut features, mut by_operator) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());

@@ -32,6 +32,8 @@ pub enum ConcernKind {
     MostlyUnknown,
     /// Most rows took the default or have no value. Lookups are exempt, as most are sparse.
     MostlyMissing,
+    /// A lookup or match found something in under one row of a thousand, as wrong keys do by chance.
+    RarelyHit,
     /// A NaN was computed.
     Nan,
     /// All values are the same.
@@ -68,6 +70,9 @@ impl Concern {
             _ if missing == rows => (AlwaysEmpty, "always empty".into()),
             _ if 2 * missing > rows && !is_lookup => {
                 (MostlyMissing, format!("{fate} in {}", share(missing)))
+            }
+            _ if is_lookup && 1000 * (rows - missing) < rows => {
+                (RarelyHit, format!("a hit in only {}", share(rows - missing)))
             }
             _ if 2 * unknown > rows => {
                 (MostlyUnknown, format!("an unknown value in {}", share(unknown)))

@@ -85,6 +85,7 @@ def test_arrays_stand_for_lists():
         (["x", 1], None, "row 2, column `a`: the value does not fit STRING: found int"),
         ([1, 2.5], "bigint", "row 2, column `a`: the value does not fit BIGINT"),
         ([2**63], None, "row 1, column `a`: the value does not fit BIGINT"),
+        ([2**53 + 1, float("nan")], None, "row 2, column `a`: the value does not fit BIGINT"),
         ([[1], [], None, [2, "x"]], "array<int>", "row 4, column `a`: the value does not fit ARRAY<INT>"),
         (["ab"], "array<string>", "row 1, .* found str"),
         (["\ud800"], "string", "row 1, .* surrogates"),

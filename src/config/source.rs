@@ -4,12 +4,18 @@ use serde_json::Value;
 
 use super::{Form, Key, Keys, parse, suggestion};
 
+/// What stands before the colon of an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Domain {
+    /// A column of the user's.
     User,
+    /// A column of the item's, which in a sequence has a value for each element.
     Item,
+    /// A column of the request's.
     Context,
+    /// Another feature, or else a column.
     Feature,
+    /// The name itself, as text.
     Const,
     /// No domain was written.
     Bare,
@@ -24,14 +30,18 @@ const DOMAINS: [(&str, Domain); 5] = [
 ];
 
 impl Domain {
+    /// As a config spells it.
     pub fn name(self) -> Option<&'static str> {
         DOMAINS.iter().find(|&&(_, domain)| domain == self).map(|&(name, _)| name)
     }
 }
 
+/// An input as a feature names it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Source {
+    /// What stands before the colon.
     pub domain: Domain,
+    /// What stands after it.
     pub name: String,
     /// The key that holds it, as the file spells it.
     pub key: &'static str,
@@ -39,7 +49,7 @@ pub struct Source {
 
 impl Source {
     /// The inputs under one key.
-    pub fn read(keys: &Keys, key: &Key) -> Option<Vec<Self>> {
+    pub(crate) fn read(keys: &Keys, key: &Key) -> Option<Vec<Self>> {
         if !key.required && !keys.has(key) {
             return Some(Vec::new());
         }
